@@ -1,0 +1,67 @@
+// Package evidence is the model of what a cluster did: objects, writes, refusals and stalls, and one
+// timeline of them. Collectors fill it in and rules judge it; it does neither.
+package evidence
+
+import (
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/changeover-project/changeover/internal/object"
+	"github.com/changeover-project/changeover/internal/release"
+)
+
+// Record is the evidence of one move between releases.
+type Record struct {
+	// Before and After hold what the releases define or refer to, and the users' objects.
+	Before, After object.Set
+	Writes        []Write
+	Refusals      []*Refusal
+	Stalls        []Stall
+	Comparisons   []Comparison
+	// Failure is set when the user's own deployer failed.
+	Failure *Failure
+	// Simulated is true when no real program ran in any pod, or behind any webhook.
+	Simulated bool
+	// Assumed holds the Services whose backends were taken to be up, since no release brings one.
+	Assumed []object.Key
+}
+
+// Add appends the writes, refusals, stalls and comparisons of other.
+func (r *Record) Add(other Record) {
+	r.Writes = append(r.Writes, other.Writes...)
+	r.Refusals = append(r.Refusals, other.Refusals...)
+	r.Stalls = append(r.Stalls, other.Stalls...)
+	r.Comparisons = append(r.Comparisons, other.Comparisons...)
+}
+
+// Write is a manifest that the server accepted.
+type Write struct {
+	Object *release.Object
+	// Stored is what the server made of it.
+	Stored *unstructured.Unstructured
+	// Fresh is what the server would store if the object were new. It is asked for only where a
+	// field that left the manifest is still in Stored.
+	Fresh *unstructured.Unstructured
+}
+
+// Stall is an object that never became healthy, or never went, though no request was refused.
+type Stall struct {
+	Object  *release.Object
+	Message string
+	// Level is the level that it held up, if the release has levels.
+	Level string
+}
+
+// Comparison is a user's object before a move, and after the move and one write to it.
+type Comparison struct {
+	Object    *release.Object
+	Held, Now *unstructured.Unstructured
+}
+
+// Failure is a deployer that ended badly.
+type Failure struct {
+	Command, Status string
+	// Output is the end of what it printed.
+	Output string
+	// Unapplied are the manifests that the cluster does not match.
+	Unapplied []*release.Object
+}

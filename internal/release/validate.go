@@ -1,0 +1,76 @@
+package release
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/validation/path"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/changeover-project/changeover/internal/object"
+)
+
+// validate refuses a manifest that has no identity, or that the API machinery would read as less than it
+// says. Whether the rest is valid is for an API server to say.
+func validate(o *Object) error {
+	if err := unrenderedKind(o); err != nil {
+		return err
+	}
+	for _, field := range []object.Path{object.Fields("apiVersion"), object.Fields("kind"), object.Fields("metadata", "name")} {
+		if value := field.In(o.Object); value == nil || value == "" {
+			return o.Source.fault(fmt.Sprintf("the object has no %s", field), "add it")
+		}
+		if err := mustBeText(o, field); err != nil {
+			return err
+		}
+	}
+	if version, err := schema.ParseGroupVersion(o.GetAPIVersion()); err != nil || version.Version == "" {
+		return o.Source.At(object.Fields("apiVersion")).fault(fmt.Sprintf("%q is no API version", o.GetAPIVersion()), "write it as group/version")
+	}
+	for _, field := range []string{"name", "namespace"} {
+		at := object.Fields("metadata", field)
+		if err := mustBeText(o, at); err != nil {
+			return err
+		}
+		if faults := path.IsValidPathSegmentName(object.Text(o.Unstructured, "metadata", field)); len(faults) > 0 {
+			return o.Source.At(at).fault(fmt.Sprintf("%s of %s %s", at, o.GetKind(), strings.Join(faults, " and ")), "rename it")
+		}
+	}
+	textMaps := []object.Path{object.Fields("metadata", "labels"), object.Fields("metadata", "annotations")}
+	if object.KindOf(o.Unstructured) == object.Secret {
+		textMaps = append(textMaps, object.Fields("data"), object.Fields("stringData"))
+	}
+	for _, field := range textMaps {
+		if err := mustBeTextMap(o, field); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func mustBeTextMap(o *Object, field object.Path) error {
+	entries, ok := field.In(o.Object).(map[string]any)
+	if !ok && field.In(o.Object) != nil {
+		return o.Source.At(field).fault(fmt.Sprintf("%s of %s is not a map", field, o.GetKind()), "write it as `key: value` lines")
+	}
+	for _, key := range slices.Sorted(maps.Keys(entries)) {
+		// The server reads null as "", and the accessors of an unstructured object would drop the whole map.
+		if entries[key] == nil {
+			entries[key] = ""
+		}
+		if err := mustBeText(o, field.Field(key)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func mustBeText(o *Object, field object.Path) error {
+	switch field.In(o.Object).(type) {
+	case nil, string:
+		return nil
+	}
+	return o.Source.At(field).fault(fmt.Sprintf("%s is not text", field), "put the value in quotes")
+}
