@@ -2,6 +2,7 @@ package collect
 
 import (
 	"context"
+	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -13,7 +14,7 @@ import (
 )
 
 // TryPod asks whether admission would let a workload make a pod now. It returns nil if so.
-func TryPod(ctx context.Context, client *kube.Client, workload *unstructured.Unstructured) (*evidence.Answer, error) {
+func TryPod(ctx context.Context, client *kube.Client, workload *unstructured.Unstructured, patience time.Duration) (*evidence.Answer, error) {
 	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(object.PodOf(workload))
 	if err != nil {
 		return nil, err
@@ -21,7 +22,7 @@ func TryPod(ctx context.Context, client *kube.Client, workload *unstructured.Uns
 	pod := &unstructured.Unstructured{Object: content}
 	// A name that does not vary gives an answer that does not.
 	pod.SetName(workload.GetName())
-	return Ask(ctx, 0, func() error {
+	return Ask(ctx, patience, func() error {
 		_, err := client.TryCreate(ctx, pod)
 		return err
 	})

@@ -20,10 +20,8 @@ func Follow(cache *kube.Cache, manifests object.Set, timeline *evidence.Timeline
 	f := follower{cache, manifests, timeline}
 	cache.OnChange = func(old, now *unstructured.Unstructured) {
 		switch {
-		case now == nil && object.KindOf(old) == object.Pod:
-			if !object.Finished(object.As[corev1.Pod](old)) {
-				f.add(old, evidence.Moment{What: evidence.PodEnded, Pod: old.GetName()})
-			}
+		case now == nil && object.KindOf(old) == object.Pod && !object.Finished(object.As[corev1.Pod](old)):
+			f.add(old, evidence.Moment{What: evidence.PodEnded, Pod: old.GetName()})
 		case now == nil:
 		case object.KindOf(now) == object.Pod:
 			f.pod(old, now)

@@ -17,7 +17,7 @@ type Record struct {
 	Refusals      []*Refusal
 	Stalls        []Stall
 	Comparisons   []Comparison
-	// Failure is set when the user's own deployer failed.
+	// Failure is set when the user's own deployer failed, or left part of the release unapplied.
 	Failure *Failure
 	// Simulated is true when no real program ran in any pod, or behind any webhook.
 	Simulated bool
@@ -57,9 +57,10 @@ type Comparison struct {
 	Held, Now *unstructured.Unstructured
 }
 
-// Failure is a deployer that ended badly.
+// Failure is a deployer that did not do its job.
 type Failure struct {
-	Command, Status string
+	// Status says how it ended. It is empty if it claimed success.
+	Status string
 	// Output is the end of what it printed.
 	Output string
 	// Unapplied are the manifests that the cluster does not match.

@@ -34,6 +34,8 @@ type Verdict struct {
 	Message string
 	// Maker is the ReplicaSet or workload that is Short of pods.
 	Maker *unstructured.Unstructured
+	// Ending is true while some of its pods are on their way out, and still count against a quota.
+	Ending bool
 	// Refusal is the latest one that a controller reported, if any.
 	Refusal string
 }

@@ -47,12 +47,14 @@ func (c census) judge(maker *unstructured.Unstructured, view View, want int32) V
 	switch {
 	case c.trouble != "":
 		return failed("%s", c.trouble)
-	case c.ending > 0:
-		return waiting("pods are ending: %d", c.ending)
 	case c.ready < c.live || c.live > want:
 		return waiting("%s", progress)
 	case c.live < want:
-		return short(maker, view, progress)
+		verdict := short(maker, view, progress)
+		verdict.Ending = c.ending > 0
+		return verdict
+	case c.ending > 0:
+		return waiting("old pods are ending: %d", c.ending)
 	}
 	return done
 }

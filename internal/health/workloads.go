@@ -42,16 +42,15 @@ func deployment(u *unstructured.Unstructured, view View) Verdict {
 	pods := censusOf(current, view)
 	verdict := pods.judge(current, view, ptr.Deref(object.As[appsv1.ReplicaSet](current).Spec.Replicas, 1))
 	switch {
-	case old.ending > 0:
-		verdict = waiting("old pods are ending: %d", old.ending)
 	case verdict.State == Short && object.As[appsv1.ReplicaSet](current).Status.AvailableReplicas < pods.ready:
 		// Once these count as available an old pod goes, which may free the quota for the next.
 		verdict = waiting("%d of %d new pods are available", d.Status.AvailableReplicas, want)
 	case verdict.State != Done:
-	case pods.ready < want || d.Status.AvailableReplicas < want:
-		verdict = waiting("%d of %d new pods are available", min(pods.ready, d.Status.AvailableReplicas), want)
-	case old.live > 0:
-		verdict = waiting("old pods are still running: %d", old.live)
+		verdict.Ending = verdict.Ending || old.ending > 0
+	case min(pods.ready, d.Status.UpdatedReplicas, d.Status.AvailableReplicas) < want:
+		verdict = waiting("%d of %d new pods are available", min(pods.ready, d.Status.UpdatedReplicas, d.Status.AvailableReplicas), want)
+	case old.live+old.ending > 0:
+		verdict = waiting("old pods are ending: %d", old.live+old.ending)
 	}
 	if verdict.State == Waiting && progress.Reason == "ProgressDeadlineExceeded" {
 		return failed("it passed its progress deadline: %s", verdict.Message)

@@ -165,6 +165,26 @@ func (c *Client) create(ctx context.Context, u *unstructured.Unstructured, dryRu
 	return c.at(r, u.GetNamespace()).Create(ctx, intent(u, r), options)
 }
 
+// Retirement returns a channel that is closed when the server drops the storage that serves a custom kind
+// now, which it does a moment after the CRD changes. Until then, watches still see the old schema.
+func (c *Client) Retirement(ctx context.Context, kind schema.GroupVersionKind) (<-chan struct{}, error) {
+	r, err := c.Resource(ctx, kind)
+	if err != nil {
+		return nil, err
+	}
+	w, err := c.at(r, "").Watch(ctx, metav1.ListOptions{ResourceVersion: "0", FieldSelector: "metadata.name=-"})
+	if err != nil {
+		return nil, err
+	}
+	retired := make(chan struct{})
+	go func() {
+		defer close(retired)
+		for range w.ResultChan() {
+		}
+	}()
+	return retired, nil
+}
+
 func (c *Client) at(r Resource, namespace string) dynamic.ResourceInterface {
 	if !r.Namespaced {
 		namespace = ""

@@ -19,9 +19,9 @@ var (
 	Deployment            = schema.GroupKind{Group: "apps", Kind: "Deployment"}
 	Event                 = schema.GroupKind{Kind: "Event"}
 	Job                   = schema.GroupKind{Group: "batch", Kind: "Job"}
-	MutatingPolicy        = schema.GroupKind{Group: admission, Kind: "MutatingAdmissionPolicy"}
 	MutatingWebhooks      = schema.GroupKind{Group: admission, Kind: "MutatingWebhookConfiguration"}
 	Namespace             = schema.GroupKind{Kind: "Namespace"}
+	Node                  = schema.GroupKind{Kind: "Node"}
 	Pod                   = schema.GroupKind{Kind: "Pod"}
 	PVC                   = schema.GroupKind{Kind: "PersistentVolumeClaim"}
 	ReplicaSet            = schema.GroupKind{Group: "apps", Kind: "ReplicaSet"}
@@ -80,4 +80,9 @@ func Gatekeeper(kind schema.GroupKind) bool {
 // HoldsData reports whether deleting an object of kind deletes users' data with it.
 func HoldsData(kind schema.GroupKind) bool {
 	return kind == CRD || kind == Namespace || kind == PVC
+}
+
+// AdmissionPolicy reports whether kind is an admission policy, or the binding of one.
+func AdmissionPolicy(kind schema.GroupKind) bool {
+	return kind.Group == admission && kind != MutatingWebhooks && kind != ValidatingWebhooks
 }

@@ -1,6 +1,7 @@
 package object
 
 import (
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -25,6 +26,21 @@ func Fields(names ...string) Path {
 	}
 	return path
 }
+
+// ParsePath reads a field as a validation error spells it: spec.rules[0].name, or data[key].
+func ParsePath(field string) Path {
+	var path Path
+	for _, match := range pathStep.FindAllStringSubmatch(field, -1) {
+		if index, err := strconv.Atoi(match[1]); err == nil && index >= 0 {
+			path = path.Item(index)
+		} else {
+			path = path.Field(match[1] + match[2])
+		}
+	}
+	return path
+}
+
+var pathStep = regexp.MustCompile(`\[([^\]]*)\]|([^.\[]+)`)
 
 // Field returns the path to a field of the value at p.
 func (p Path) Field(name string) Path { return append(slices.Clip(p), Step{Field: name}) }

@@ -151,7 +151,7 @@ func (e *Engine) inquire(ctx context.Context, open []*pending) error {
 		if p.verdict.State != health.Short {
 			return struct{}{}, nil
 		}
-		if p.answer, err = collect.TryPod(ctx, e.Client, p.verdict.Maker); err != nil {
+		if p.answer, err = collect.TryPod(ctx, e.Client, p.verdict.Maker, 0); err != nil {
 			return struct{}{}, err
 		}
 		if p.answer == nil && p.verdict.Refusal != "" && !p.prompted {

@@ -73,6 +73,8 @@ func (p *pending) patience(limits Limits) time.Duration {
 		return limits.Patience
 	case p.answer == nil, p.answer.Reason == evidence.NotYet, p.answer.Reason == evidence.Unauthorized:
 		return limits.Silence
+	case p.answer.Reason == evidence.OverQuota && p.verdict.Ending:
+		return limits.Silence
 	case p.answer.Reason == evidence.OverQuota:
 		return 3 * limits.Patience // A controller has yet to take deleted pods off the count.
 	}

@@ -3,7 +3,6 @@ package schema
 
 import (
 	"slices"
-	"strings"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -146,16 +145,4 @@ func (v *Version) Declaration(path object.Path) object.Path {
 		}
 	}
 	return at
-}
-
-// ParseField reads a field as a validation error spells it: spec.rules[0].name.
-func ParseField(field string) object.Path {
-	var path object.Path
-	for name := range strings.SplitSeq(field, ".") {
-		name, _, indexed := strings.Cut(name, "[")
-		if path = path.Field(name); indexed {
-			path = path.Item(0)
-		}
-	}
-	return path
 }

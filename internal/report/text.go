@@ -1,0 +1,85 @@
+package report
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/changeover-project/changeover/internal/finding"
+)
+
+const (
+	// widest keeps lines readable on a wide terminal.
+	widest = 110
+	// mostSubjects bounds a list of what was not exercised. The other formats have all of it.
+	mostSubjects = 3
+)
+
+// writeText ends with the verdict, which is then what stays on the screen.
+func writeText(w io.Writer, r *Report) error {
+	p := page{terminal: terminalOf(w)}
+	for _, f := range r.Findings {
+		p.finding(f)
+	}
+	if len(r.NotExercised) > 0 {
+		fmt.Fprintf(&p, "\n%s\n", p.paint(bold, "Not exercised"))
+	}
+	for _, gap := range r.NotExercised {
+		subjects := strings.Join(gap.Subjects[:min(len(gap.Subjects), mostSubjects)], ", ")
+		if more := len(gap.Subjects) - mostSubjects; more > 0 {
+			subjects += fmt.Sprintf(" and %d more", more)
+		}
+		p.paragraph("  - ", gap.Reason+": "+subjects)
+	}
+	fmt.Fprintf(&p, "\n%s\n", p.paint(bold, oneLine(fmt.Sprintf("%s to %s, on Kubernetes %s", r.From.Name, r.To.Name, r.Kubernetes))))
+	for _, v := range r.verdicts() {
+		fmt.Fprintf(&p, "  %-9s %s", v.Direction, p.paint(styleOf(v.Worst), v.Word))
+		if v.Tally != "" {
+			fmt.Fprintf(&p, " (%s)", v.Tally)
+		}
+		p.WriteString("\n")
+	}
+	_, err := io.WriteString(w, p.String())
+	return err
+}
+
+type page struct {
+	strings.Builder
+	terminal
+}
+
+func (p *page) finding(f finding.Finding) {
+	fmt.Fprintf(p, "\n%s %s: %s\n", p.paint(styleOf(f.Severity), strings.ToUpper(string(f.Severity))+" on "+string(f.Direction)+","),
+		p.paint(bold, f.Rule), oneLine(f.Object.String()))
+	p.paragraph("  cause  ", f.Cause)
+	p.paragraph("  next   ", f.Next)
+	for i, place := range f.Evidence {
+		label := "  at     "
+		if i > 0 {
+			label = strings.Repeat(" ", len(label))
+		}
+		fmt.Fprintf(p, "%s%s\n", p.paint(faint, label), oneLine(place))
+	}
+}
+
+// paragraph hangs text from a label. It wraps only on a terminal, and never inside a word, so that paths can be copied.
+func (p *page) paragraph(label, text string) {
+	indent := "\n" + strings.Repeat(" ", len(label))
+	p.WriteString(p.paint(faint, label))
+	column := len(label)
+	for i, word := range strings.Fields(oneLine(text)) {
+		width := len([]rune(word))
+		switch {
+		case i == 0:
+		case p.width > 0 && column+1+width > min(p.width, widest):
+			p.WriteString(indent)
+			column = len(label)
+		default:
+			p.WriteString(" ")
+			column++
+		}
+		p.WriteString(word)
+		column += width
+	}
+	p.WriteString("\n")
+}

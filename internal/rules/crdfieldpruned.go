@@ -1,0 +1,151 @@
+package rules
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/changeover-project/changeover/internal/evidence"
+	"github.com/changeover-project/changeover/internal/finding"
+	"github.com/changeover-project/changeover/internal/object"
+	"github.com/changeover-project/changeover/internal/release"
+	"github.com/changeover-project/changeover/internal/schema"
+)
+
+var crdFieldPruned = Rule{
+	Name:    "crd-field-pruned",
+	Meaning: "The target schema lacks a field, so an object loses what it holds there at its next write.",
+	observe: func(j *judgement) {
+		for _, crd := range j.changedCRDs() {
+			if losses := j.losses(crd); len(losses) > 0 {
+				j.reportLosses(crd, losses)
+			} else if fields := j.removedFields(crd); len(fields) > 0 {
+				j.reportRemovedFields(crd, fields)
+			}
+		}
+	},
+}
+
+// removal is a field that a version of a CRD had before the change, and lacks after it.
+type removal struct {
+	path object.Path
+	was  *schema.Version
+}
+
+// loss is a value that an object held in such a field.
+type loss struct {
+	removal
+	holder *release.Object
+	value  any
+	// harmless is true for the old schema's default, unless a policy reads the field.
+	harmless bool
+}
+
+// losses lists what objects of a CRD lost to its new schema, the harmful first.
+func (j *judgement) losses(crd *unstructured.Unstructured) []loss {
+	var harmful, harmless []loss
+	for _, c := range j.Comparisons {
+		was := j.crd(j.Before[object.KeyOf(crd)]).Version(c.Held.GroupVersionKind().Version)
+		if c.Object.Key().GroupKind != object.Defines(crd) || was == nil {
+			continue
+		}
+		for _, d := range object.Missing(object.Content(c.Held), object.Content(c.Now)) {
+			switch l := (loss{removal: removal{d.Path, was}, holder: c.Object, value: d.Want}); {
+			case !j.pruned(c, d):
+			case reflect.DeepEqual(was.Default(d.Path), d.Want) && !j.policyReads(crd, d.Path):
+				l.harmless = true
+				harmless = append(harmless, l)
+			default:
+				harmful = append(harmful, l)
+			}
+		}
+	}
+	return append(harmful, harmless...)
+}
+
+// pruned reports whether an object lost a value because its CRD's schema lacks the field.
+func (j *judgement) pruned(c evidence.Comparison, d object.Difference) bool {
+	crd := j.crd(j.definitions[c.Object.Key().GroupKind])
+	if crd == nil || d.Got != nil {
+		return false
+	}
+	version := crd.Version(c.Now.GroupVersionKind().Version)
+	if crd.Converts() {
+		// Where the value belongs in another version is the converter's secret.
+		return c.Held.GetAPIVersion() == c.Now.GetAPIVersion() && !version.Keeps(d.Path)
+	}
+	return !version.Keeps(d.Path) || !crd.Storage().Keeps(d.Path)
+}
+
+// removedFields compares the schemas of the versions that a CRD served before the change and still has.
+func (j *judgement) removedFields(crd *unstructured.Unstructured) []removal {
+	before, after := j.crd(j.Before[object.KeyOf(crd)]), j.crd(crd)
+	if before == nil {
+		return nil
+	}
+	var removed []removal
+	for _, v := range before.Spec.Versions {
+		if was, now := before.Version(v.Name), after.Version(v.Name); was.Served && now != nil {
+			for _, path := range schema.Removed(was, now) {
+				removed = append(removed, removal{path, was})
+			}
+		}
+	}
+	return removed
+}
+
+func (j *judgement) reportLosses(crd *unstructured.Unstructured, losses []loss) {
+	f := j.prunedFinding(crd, losses[0].removal)
+	if !losses[0].harmless {
+		f.Severity = finding.Blocker
+		losses = slices.DeleteFunc(losses, func(l loss) bool { return l.harmless })
+	}
+	// One holder stands for all that lose the same field.
+	var fields, examples []string
+	for _, l := range losses {
+		if slices.Contains(fields, l.path.Shape()) {
+			continue
+		}
+		if fields = append(fields, l.path.Shape()); len(fields) <= mostLost {
+			f.Evidence = append(f.Evidence, l.holder.Source.At(l.path).String())
+			examples = append(examples, fmt.Sprintf("%s loses %s from %s", l.holder.Ref(), show(l.value), l.path))
+		}
+	}
+	first := losses[0]
+	f.Cause = fmt.Sprintf("%s has no %s; ", j.To.Name, series(fields, mostLost))
+	if len(fields) == 1 {
+		f.Cause += fmt.Sprintf("%s holds %s there and loses it at its next write", first.holder.Ref(), show(first.value))
+	} else {
+		f.Cause += "at its next write, " + series(examples, mostNamed)
+	}
+	if holders := distinct(spell(losses, func(l loss) string { return l.holder.Ref().String() })); len(holders) > len(fields) {
+		f.Cause += fmt.Sprintf(" (%d objects in all)", len(holders))
+	}
+	switch fallback := first.was.Default(first.path); {
+	case first.harmless:
+		f.Cause += "; that is only the default"
+	case fallback != nil && !reflect.DeepEqual(fallback, first.value):
+		f.Cause += fmt.Sprintf("; under %s again, %s reads as the default %s", j.From.Name, first.path, show(fallback))
+	}
+	j.report(f)
+}
+
+func (j *judgement) reportRemovedFields(crd *unstructured.Unstructured, removed []removal) {
+	f := j.prunedFinding(crd, removed[0])
+	fields := spell(removed, func(r removal) string { return r.path.Shape() })
+	f.Cause = fmt.Sprintf("%s has no %s; an object that holds a value there loses it at its next write, though none of those given does",
+		j.To.Name, series(fields, mostNamed))
+	j.report(f)
+}
+
+func (j *judgement) prunedFinding(crd *unstructured.Unstructured, first removal) finding.Finding {
+	return finding.Finding{
+		Severity: finding.Warning, Object: object.Ref(crd),
+		Evidence: j.places(object.KeyOf(crd), first.was.Declaration(first.path)),
+		Next: j.either(
+			"keep the field in the CRD, as deprecated, until every object has moved its value elsewhere",
+			"leave the newer CRD in place when you roll back, or ship the field in a release before the one that uses it"),
+	}
+}
