@@ -37,8 +37,8 @@ type Sample struct {
 	// Relabelled is true if its versions are converted only in name, which damages what is stored.
 	Relabelled bool
 
-	// refused holds the refusals of the last probe, which are no news at the next.
-	refused []evidence.Answer
+	// refused holds the words of earlier refusals, which are no news when they come again.
+	refused []string
 }
 
 // Create makes a user's object, its status too. It returns no sample if the object itself is refused.
@@ -60,7 +60,7 @@ func (p *Prober) Create(ctx context.Context, o *release.Object, act evidence.Act
 	if object.BuiltIn(o.Key().GroupKind) {
 		// Its status is its controller's business. A copy may clash with the original, over a port say.
 		if answer, err = Ask(ctx, 0, func() error { return p.tryCopy(ctx, s) }); answer != nil {
-			s.refused = []evidence.Answer{*answer}
+			s.refused = []string{answer.Message}
 		}
 		return s, nil, err
 	}
@@ -79,30 +79,32 @@ func (p *Prober) Create(ctx context.Context, o *release.Object, act evidence.Act
 func (p *Prober) Probe(ctx context.Context, s *Sample, mark string) (evidence.Record, error) {
 	var record evidence.Record
 	var now *unstructured.Unstructured
-	known := s.refused
-	s.refused = nil
-	try := func(act evidence.Act, request func() error) error {
-		answer, err := Ask(ctx, p.Patience, request)
-		if answer == nil {
-			return err
+	var answered *evidence.Answer
+	try := func(act evidence.Act, request func() error) (err error) {
+		if answered, err = Ask(ctx, p.Patience, request); answered != nil && !slices.Contains(s.refused, answered.Message) {
+			s.refused = append(s.refused, answered.Message)
+			record.Refusals = append(record.Refusals, p.refusal(act, s.Object, answered))
 		}
-		s.refused = append(s.refused, *answer)
-		if !slices.ContainsFunc(known, func(a evidence.Answer) bool { return a.Message == answer.Message }) {
-			known = append(known, *answer)
-			record.Refusals = append(record.Refusals, p.refusal(act, s.Object, answer))
-		}
-		return nil
+		return err
 	}
 
 	err := try(evidence.Use, func() (err error) {
 		now, err = p.Client.Find(ctx, s.Object.Unstructured)
 		return err
 	})
-	if err != nil || now == nil {
-		if len(s.refused) == 0 {
-			s.Held = nil
-		}
+	if err != nil || answered != nil {
 		return record, err
+	}
+	if now == nil {
+		s.Held = nil
+		return record, nil
+	}
+	// In the version that is served, which shows managed fields that name another; then in the user's own.
+	// This goes before the write, at which the server would drop such managed fields.
+	for _, version := range slices.Compact([]string{now.GroupVersionKind().Version, s.Object.GroupVersionKind().Version}) {
+		if err := try(evidence.Use, func() error { return p.tryApply(ctx, s, version) }); err != nil {
+			return record, err
+		}
 	}
 	if err := try(evidence.Use, func() error {
 		written, err := p.Client.Annotate(ctx, now, ProbeAnnotation, mark)
@@ -116,19 +118,15 @@ func (p *Prober) Probe(ctx context.Context, s *Sample, mark string) (evidence.Re
 	record.Comparisons = []evidence.Comparison{{Object: s.Object, Held: s.Held, Now: now}}
 	s.Held = now
 	p.Timeline.Add(evidence.Moment{What: evidence.Probed, Object: s.Object.Ref()})
+	err = try(evidence.Copy, func() error { return p.tryCopy(ctx, s) })
+	return record, err
+}
 
-	// In the version that is served, which shows managed fields that name another; then in the user's own.
-	for _, version := range slices.Compact([]string{now.GroupVersionKind().Version, s.Object.GroupVersionKind().Version}) {
-		if err := try(evidence.Use, func() error {
-			stub := object.Stub(s.Object.Key(), version)
-			stub.SetAnnotations(map[string]string{ProbeAnnotation: "applied"})
-			_, err := p.Client.Apply(ctx, stub, kube.ApplyOptions{Manager: probeManager, DryRun: true})
-			return err
-		}); err != nil {
-			return record, err
-		}
-	}
-	return record, try(evidence.Copy, func() error { return p.tryCopy(ctx, s) })
+func (p *Prober) tryApply(ctx context.Context, s *Sample, version string) error {
+	stub := object.Stub(s.Object.Key(), version)
+	stub.SetAnnotations(map[string]string{ProbeAnnotation: "applied"})
+	_, err := p.Client.Apply(ctx, stub, kube.ApplyOptions{Manager: probeManager, DryRun: true})
+	return err
 }
 
 // tryCopy uses the object's own name, since some schemas and policies allow only one.

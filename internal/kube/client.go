@@ -122,14 +122,10 @@ func (c *Client) Delete(ctx context.Context, live *unstructured.Unstructured) er
 
 // Annotate sets an annotation on u with a merge patch: the smallest write that makes the server store it anew.
 func (c *Client) Annotate(ctx context.Context, u *unstructured.Unstructured, name, value string) (*unstructured.Unstructured, error) {
-	return c.mergePatch(ctx, u, value, "metadata", "annotations", name)
+	return c.mergePatch(ctx, u, Manager, value, "metadata", "annotations", name)
 }
 
-func (c *Client) mergePatch(ctx context.Context, u *unstructured.Unstructured, value any, fields ...string) (*unstructured.Unstructured, error) {
-	r, err := c.Resource(ctx, u.GroupVersionKind())
-	if err != nil {
-		return nil, err
-	}
+func (c *Client) mergePatch(ctx context.Context, u *unstructured.Unstructured, manager string, value any, fields ...string) (*unstructured.Unstructured, error) {
 	patch := map[string]any{}
 	if err := unstructured.SetNestedField(patch, value, fields...); err != nil {
 		return nil, err
@@ -138,7 +134,15 @@ func (c *Client) mergePatch(ctx context.Context, u *unstructured.Unstructured, v
 	if err != nil {
 		return nil, err
 	}
-	return c.at(r, u.GetNamespace()).Patch(ctx, u.GetName(), types.MergePatchType, body, metav1.PatchOptions{FieldManager: Manager})
+	return c.patch(ctx, u, manager, types.MergePatchType, body)
+}
+
+func (c *Client) patch(ctx context.Context, u *unstructured.Unstructured, manager string, sort types.PatchType, body []byte) (*unstructured.Unstructured, error) {
+	r, err := c.Resource(ctx, u.GroupVersionKind())
+	if err != nil {
+		return nil, err
+	}
+	return c.at(r, u.GetNamespace()).Patch(ctx, u.GetName(), sort, body, metav1.PatchOptions{FieldManager: manager})
 }
 
 // TryCreate asks what the server would store if u were new, and writes nothing. It returns nil and no

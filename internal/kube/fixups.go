@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/changeover-project/changeover/internal/object"
 )
@@ -21,14 +22,23 @@ var strategies = map[schema.GroupKind]string{
 	object.StatefulSet: "updateStrategy",
 }
 
+// fixUpManager writes fix-ups, and then gives up the fields that this made it own.
+const fixUpManager = "changeover-fix-up"
+
 // fixUp readies live for u, and returns what to apply.
-func (c *Client) fixUp(ctx context.Context, u, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+func (c *Client) fixUp(ctx context.Context, u, live *unstructured.Unstructured) (_ *unstructured.Unstructured, err error) {
 	if field, ok := strategies[object.KindOf(u)]; ok {
 		sort := object.Text(u, "spec", field, "type")
 		if sort != "" && sort != "RollingUpdate" && object.Has(live, "spec", field, "rollingUpdate") {
-			if _, err := c.mergePatch(ctx, live, map[string]any{"type": sort, "rollingUpdate": nil}, "spec", field); err != nil {
+			if live, err = c.mergePatch(ctx, live, fixUpManager, map[string]any{"type": sort, "rollingUpdate": nil}, "spec", field); err != nil {
 				return nil, err
 			}
+		}
+	}
+	// A field with a second owner would stay when a later release leaves it out.
+	if patch := object.Disown(live, fixUpManager); patch != nil {
+		if _, err := c.patch(ctx, live, fixUpManager, types.JSONPatchType, patch); err != nil {
+			return nil, err
 		}
 	}
 	return dropServiceAccount(u, live)

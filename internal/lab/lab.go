@@ -6,6 +6,7 @@
 package lab
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -51,7 +52,9 @@ func Start(ctx context.Context, set programs.Set) (*Lab, error) {
 	l := &Lab{programs: set, group: group}
 	l.life, l.stop = context.WithCancelCause(context.Background())
 	if err := l.start(ctx); err != nil {
-		return nil, errors.Join(fmt.Errorf("the lab cannot start: %w", err), l.Close())
+		// The death of one program stops the others, which explains whatever else went wrong.
+		err = fmt.Errorf("the lab cannot start: %w", cmp.Or(l.Err(), err))
+		return nil, errors.Join(err, l.Close())
 	}
 	return l, nil
 }

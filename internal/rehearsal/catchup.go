@@ -33,9 +33,10 @@ type catchUp struct {
 	life   context.Context
 	client *kube.Client
 	// own holds the manifests of the objects that may be written to.
-	own   object.Set
-	limit time.Duration
-	id    string
+	own    object.Set
+	limit  time.Duration
+	id     string
+	status func(string)
 
 	mu      sync.Mutex
 	planted object.Set
@@ -49,9 +50,9 @@ type paramWatch struct {
 	retired    <-chan struct{}
 }
 
-func newCatchUp(life context.Context, client *kube.Client, own object.Set, limit time.Duration) *catchUp {
+func newCatchUp(life context.Context, client *kube.Client, own object.Set, limit time.Duration, status func(string)) *catchUp {
 	return &catchUp{
-		life: life, client: client, own: own, limit: limit, id: "changeover-" + rand.String(8),
+		life: life, client: client, own: own, limit: limit, status: status, id: "changeover-" + rand.String(8),
 		planted: object.Set{}, params: map[schema.GroupVersionKind]paramWatch{}, unseen: map[string]bool{},
 	}
 }
@@ -154,6 +155,7 @@ func (c *catchUp) touch(ctx context.Context, kind schema.GroupVersionKind) (last
 // send plants a canary and waits for it to show. A cluster's own admission may stand in its way; the
 // rehearsal then goes on without the certainty, and says so.
 func (c *catchUp) send(ctx context.Context, bird canary) error {
+	c.status("waiting for the API server to load " + bird.about)
 	for _, u := range bird.objects {
 		c.planted.Add(u)
 		answer, err := collect.Ask(ctx, 0, func() error {

@@ -86,7 +86,7 @@ func (s *stage) connect(ctx context.Context, config *rest.Config) (err error) {
 
 	cache := kube.NewCache(s.client)
 	collect.Follow(cache, s.manifests, &s.timeline)
-	s.catchUp = newCatchUp(ctx, s.client, s.made, min(s.Timeout, catchUpLimit))
+	s.catchUp = newCatchUp(ctx, s.client, s.made, min(s.Timeout, catchUpLimit), s.status)
 	s.prober = &collect.Prober{Client: s.client, Timeline: &s.timeline, Patience: limits.Patience}
 	s.engine = &rollout.Engine{
 		Client: s.client, Cache: cache, Timeline: &s.timeline, Limits: limits, Simulated: simulated,

@@ -3,6 +3,7 @@ package report
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/changeover-project/changeover/internal/finding"
@@ -18,8 +19,8 @@ const (
 // writeText ends with the verdict, which is then what stays on the screen.
 func writeText(w io.Writer, r *Report) error {
 	p := page{terminal: terminalOf(w)}
-	for _, f := range r.Findings {
-		p.finding(f)
+	for _, group := range alike(r.Findings) {
+		p.findings(group)
 	}
 	if len(r.NotExercised) > 0 {
 		fmt.Fprintf(&p, "\n%s\n", p.paint(bold, "Not exercised"))
@@ -48,17 +49,39 @@ type page struct {
 	terminal
 }
 
-func (p *page) finding(f finding.Finding) {
-	fmt.Fprintf(p, "\n%s %s: %s\n", p.paint(styleOf(f.Severity), strings.ToUpper(string(f.Severity))+" on "+string(f.Direction)+","),
-		p.paint(bold, f.Rule), oneLine(f.Object.String()))
+// alike groups the findings that differ only in their object.
+func alike(findings []finding.Finding) [][]finding.Finding {
+	var groups [][]finding.Finding
+	for _, f := range findings {
+		i := slices.IndexFunc(groups, func(group []finding.Finding) bool {
+			g := group[0]
+			return g.Rule == f.Rule && g.Severity == f.Severity && g.Direction == f.Direction && g.Cause == f.Cause && g.Next == f.Next
+		})
+		if i < 0 {
+			i, groups = len(groups), append(groups, nil)
+		}
+		groups[i] = append(groups[i], f)
+	}
+	return groups
+}
+
+func (p *page) findings(group []finding.Finding) {
+	f := group[0]
+	subject, places := f.Object.String(), f.Evidence
+	if len(group) > 1 {
+		subject, places = fmt.Sprintf("each of %d objects", len(group)), nil
+		for _, member := range group {
+			places = append(places, fmt.Sprintf("%s (%s)", strings.Join(member.Evidence[:min(len(member.Evidence), 1)], ""), member.Object))
+		}
+	}
+	heading := strings.ToUpper(string(f.Severity)) + " on " + string(f.Direction)
+	fmt.Fprintf(p, "\n%s  %s  %s\n", p.paint(styleOf(f.Severity), heading), p.paint(bold, f.Rule), oneLine(subject))
 	p.paragraph("  cause  ", f.Cause)
 	p.paragraph("  next   ", f.Next)
-	for i, place := range f.Evidence {
-		label := "  at     "
-		if i > 0 {
-			label = strings.Repeat(" ", len(label))
-		}
+	label := "  at     "
+	for _, place := range places {
 		fmt.Fprintf(p, "%s%s\n", p.paint(faint, label), oneLine(place))
+		label = strings.Repeat(" ", len(label))
 	}
 }
 

@@ -28,7 +28,7 @@ var apiNotServed = Rule{
 				f.Cause = fmt.Sprintf("%s does not serve %s in %s", j.To.Name, kind.Kind, kind.GroupVersion())
 				f.Next = fmt.Sprintf("write it in a version that %s serves, or keep %s served in the CRD", j.To.Name, kind.Version)
 			case replacement != "":
-				f.Cause += ", whose end was set for " + removed
+				f.Cause += ", which was removed in " + removed
 				f.Next = fmt.Sprintf("write it as %s, or give your cluster's version with --kube-version", replacement)
 			}
 			j.report(f)

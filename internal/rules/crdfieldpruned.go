@@ -103,26 +103,25 @@ func (j *judgement) reportLosses(crd *unstructured.Unstructured, losses []loss) 
 		losses = slices.DeleteFunc(losses, func(l loss) bool { return l.harmless })
 	}
 	// One holder stands for all that lose the same field.
-	var fields, examples []string
+	var fields, holders []string
+	values := map[string][]string{}
 	for _, l := range losses {
 		if slices.Contains(fields, l.path.Shape()) {
 			continue
 		}
 		if fields = append(fields, l.path.Shape()); len(fields) <= mostLost {
+			holder := l.holder.Ref().String()
+			holders, values[holder] = append(holders, holder), append(values[holder], show(l.value))
 			f.Evidence = append(f.Evidence, l.holder.Source.At(l.path).String())
-			examples = append(examples, fmt.Sprintf("%s loses %s from %s", l.holder.Ref(), show(l.value), l.path))
 		}
 	}
+	holdings := spell(distinct(holders), func(holder string) string { return holder + " holds " + series(values[holder], mostNamed) })
+	f.Cause = fmt.Sprintf("%s has no %s; %s there%s at its next write", j.To.Name, series(fields, mostLost),
+		series(holdings, mostNamed), byCount(holders, " and loses "+byCount(fields, "it", "them"), ", and each loses that"))
+	if all := distinct(spell(losses, func(l loss) string { return l.holder.Ref().String() })); len(all) > len(holdings) {
+		f.Cause += fmt.Sprintf(" (%d objects in all)", len(all))
+	}
 	first := losses[0]
-	f.Cause = fmt.Sprintf("%s has no %s; ", j.To.Name, series(fields, mostLost))
-	if len(fields) == 1 {
-		f.Cause += fmt.Sprintf("%s holds %s there and loses it at its next write", first.holder.Ref(), show(first.value))
-	} else {
-		f.Cause += "at its next write, " + series(examples, mostNamed)
-	}
-	if holders := distinct(spell(losses, func(l loss) string { return l.holder.Ref().String() })); len(holders) > len(fields) {
-		f.Cause += fmt.Sprintf(" (%d objects in all)", len(holders))
-	}
 	switch fallback := first.was.Default(first.path); {
 	case first.harmless:
 		f.Cause += "; that is only the default"

@@ -41,9 +41,6 @@ func (j *judgement) managedVersionsRemoved() {
 			continue
 		}
 		version := refusals[0].By
-		j.claim(func(r *evidence.Refusal) bool {
-			return r.Reason == evidence.NotServed && r.Object.GroupVersionKind() == kind.WithVersion(version)
-		})
 		names := spell(refusals, func(r *evidence.Refusal) string { return r.Object.Ref().String() })
 		j.report(finding.Finding{
 			Severity: finding.Blocker, Object: object.Ref(crd),

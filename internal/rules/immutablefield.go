@@ -2,6 +2,7 @@ package rules
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/changeover-project/changeover/internal/evidence"
 	"github.com/changeover-project/changeover/internal/finding"
@@ -25,6 +26,8 @@ var immutableField = Rule{
 				f.Next = "wait until the finished Job's ttlSecondsAfterFinished has run out, or delete it first"
 			case key.GroupKind == object.Job:
 				f.Next = "delete the finished Job first, set its ttlSecondsAfterFinished, or put the version in its name"
+			case strings.HasSuffix(firstField(r).String(), ".rollingUpdate"):
+				f.Next = "first set the strategy's type and rollingUpdate: null with a merge patch: no apply removes what the server filled in"
 			case object.HoldsData(key.GroupKind):
 				f.Next = "leave the field as it is in the cluster: making this object anew would delete what it holds"
 			}

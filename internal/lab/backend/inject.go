@@ -3,8 +3,6 @@ package backend
 import (
 	"context"
 	"encoding/base64"
-	"encoding/json"
-	"slices"
 	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -53,28 +51,17 @@ func withoutSchemas(item any) (any, error) {
 	return item, nil
 }
 
-type operation struct {
-	Op    string `json:"op"`
-	Path  string `json:"path"`
-	Value string `json:"value,omitempty"`
-}
-
 // nextPatch returns the JSON patch that u needs, or nil. The first sets the bundles, and the second
 // gives up their ownership: a deployer must not meet a conflict that only the lab has caused.
 func nextPatch(u *unstructured.Unstructured, bundle string) []byte {
-	var operations []operation
+	var fields []object.Path
 	for _, hook := range object.Webhooks(u) {
-		if hook.CABundle != nil && hook.CABundle.In(u.Object) != bundle {
-			operations = append(operations, operation{"add", hook.CABundle.Pointer(), bundle})
+		if hook.CABundle != nil {
+			fields = append(fields, hook.CABundle)
 		}
 	}
-	ours := slices.IndexFunc(u.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == injector })
-	if len(operations) == 0 && ours >= 0 {
-		operations = append(operations, operation{Op: "remove", Path: object.Fields("metadata", "managedFields").Item(ours).Pointer()})
+	if patch := object.SetAll(u, fields, bundle); patch != nil {
+		return patch
 	}
-	if len(operations) == 0 {
-		return nil
-	}
-	patch, _ := json.Marshal(append(operations, operation{"replace", "/metadata/resourceVersion", u.GetResourceVersion()}))
-	return patch
+	return object.Disown(u, injector)
 }

@@ -5,14 +5,14 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"os/exec"
 	"strings"
 	"sync"
 	"testing"
 
+	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/klog/v2"
-
-	"github.com/go-logr/logr"
 
 	"github.com/changeover-project/changeover/internal/kube"
 	"github.com/changeover-project/changeover/internal/lab"
@@ -81,4 +81,30 @@ func Release(t testing.TB, namespace, manifests string) *release.Release {
 func Object(t testing.TB, namespace, manifest string) *unstructured.Unstructured {
 	t.Helper()
 	return Release(t, namespace, manifest).Objects[0].Unstructured
+}
+
+// ShortTempDir is t.TempDir with a path that leaves room for the name of a socket.
+func ShortTempDir(t testing.TB) string {
+	t.Helper()
+	dir, err := os.MkdirTemp("", "test") //nolint:usetesting // t.TempDir holds the test's name.
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = os.RemoveAll(dir) })
+	return dir
+}
+
+// Program returns the path of one that a test needs. Where it is absent the test is skipped, or in CI fails.
+func Program(t testing.TB, names ...string) string {
+	t.Helper()
+	for _, name := range names {
+		if path, err := exec.LookPath(name); err == nil {
+			return path
+		}
+	}
+	if os.Getenv("CI") != "" {
+		t.Fatalf("%s is not on PATH", names[0])
+	}
+	t.Skipf("%s is not on PATH", names[0])
+	return ""
 }
