@@ -14,15 +14,16 @@ import (
 	"github.com/changeover-project/changeover/internal/tether"
 )
 
-// These must agree with source/controlplane.mod.
+// These must agree with _source/controlplane.mod.
 const (
 	builtVersion = "v1.37.2"
 	builtMinor   = 37
 )
 
-// source is a module of its own. Its go.mod goes by another name, since a module cannot embed another.
+// source is a module of its own. The underscore hides it from `go mod tidy`, and its go.mod goes by
+// another name, since a module cannot embed another.
 //
-//go:embed source
+//go:embed _source
 var source embed.FS
 
 // build compiles one multi-call program, and links the three names to it.
@@ -38,7 +39,7 @@ func build(ctx context.Context, group *tether.Group, dir string, status func(str
 		var output tether.Tail
 		cmd := group.Command(ctx, "go", args...)
 		cmd.Dir, cmd.Stderr = module, io.MultiWriter(&output, progress)
-		cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOWORK=off", "GOFLAGS=-tags=controlplane -trimpath -buildvcs=false", "GOTMPDIR="+group.Dir)
+		cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOWORK=off", "GOFLAGS=-trimpath -buildvcs=false", "GOTMPDIR="+group.Dir)
 		out, err := cmd.Output()
 		if err != nil {
 			return nil, fmt.Errorf("building the lab's programs: go %s: %w. It said:\n%s", args[0], err, &output)
@@ -68,7 +69,7 @@ func build(ctx context.Context, group *tether.Group, dir string, status func(str
 }
 
 func writeModule(dir string) error {
-	files, err := fs.Sub(source, "source")
+	files, err := fs.Sub(source, "_source")
 	if err != nil {
 		return err
 	}

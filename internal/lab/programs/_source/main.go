@@ -1,5 +1,3 @@
-//go:build controlplane
-
 // Command controlplane is etcd, kube-apiserver and kube-controller-manager in
 // one file. It acts as the program that it is called by the name of.
 //
