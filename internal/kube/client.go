@@ -183,8 +183,9 @@ func (c *Client) Retirement(ctx context.Context, kind schema.GroupVersionKind) (
 	retired := make(chan struct{})
 	go func() {
 		defer close(retired)
-		for range w.ResultChan() {
-		}
+		defer w.Stop()
+		// Nothing has this name, so all that can come is the watch's end, or an error that ends it.
+		<-w.ResultChan()
 	}()
 	return retired, nil
 }

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/api/validation/path"
+	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/changeover-project/changeover/internal/object"
@@ -34,7 +34,7 @@ func validate(o *Object) error {
 		if err := mustBeText(o, at); err != nil {
 			return err
 		}
-		if faults := path.IsValidPathSegmentName(object.Text(o.Unstructured, "metadata", field)); len(faults) > 0 {
+		if faults := content.IsPathSegmentName(object.Text(o.Unstructured, "metadata", field)); len(faults) > 0 {
 			return o.Source.At(at).fault(fmt.Sprintf("%s of %s %s", at, o.GetKind(), strings.Join(faults, " and ")), "rename it")
 		}
 	}

@@ -113,7 +113,9 @@ func (s *Simulator) tunnel(conn net.Conn) error {
 	if err != nil {
 		return err
 	}
-	return respond(request).Write(secure)
+	response := respond(request)
+	defer response.Body.Close()
+	return response.Write(secure)
 }
 
 // unreachable says why nothing would answer at an address, or "". What lies outside the cluster is taken to be up.
