@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/changeover-project/changeover/internal/rehearsal"
+	"github.com/changeover-project/changeover/internal/itinerary"
 	"github.com/changeover-project/changeover/internal/release"
 )
 
@@ -35,7 +35,7 @@ func (f *inputFlags) bind(flags *pflag.FlagSet) {
 }
 
 // load reads all of the input, so that a fault in any of it is reported before anything starts.
-func (f *inputFlags) load(from, to string, stdin io.Reader, plainCharts bool) (in rehearsal.Input, err error) {
+func (f *inputFlags) load(from, to string, stdin io.Reader, plainCharts bool) (in itinerary.Input, err error) {
 	if faults := validation.IsDNS1123Label(f.namespace); len(faults) > 0 {
 		return in, fmt.Errorf("--namespace %q is no namespace name; use up to 63 lower-case letters, digits and dashes", f.namespace)
 	}
@@ -61,7 +61,7 @@ func (f *inputFlags) load(from, to string, stdin io.Reader, plainCharts bool) (i
 		}
 		return release.Join(parts...)
 	}
-	in = rehearsal.Input{
+	in = itinerary.Input{
 		From:    read(from, release.Options{Version: f.fromVersion, PlainCharts: plainCharts}),
 		To:      read(to, release.Options{Version: f.toVersion, PlainCharts: plainCharts}),
 		Objects: readAll(f.objects), ObjectsAfter: readAll(f.objectsAfter), With: readAll(f.with),

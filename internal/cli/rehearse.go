@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/changeover-project/changeover/internal/itinerary"
 	"github.com/changeover-project/changeover/internal/rehearsal"
 	"github.com/changeover-project/changeover/internal/report"
 )
@@ -78,7 +79,7 @@ func (c *rehearseCommand) run(ctx context.Context, from, to string) error {
 	return c.output.show(c.streams, result)
 }
 
-func (c *rehearseCommand) rehearse(ctx context.Context, in rehearsal.Input) (result *report.Report, err error) {
+func (c *rehearseCommand) rehearse(ctx context.Context, in itinerary.Input) (result *report.Report, err error) {
 	ctx, stop := interruptible(ctx)
 	defer stop()
 	c.options.Progress = report.NewProgress(c.streams.Err)

@@ -21,6 +21,14 @@ type Record struct {
 	Failure *Failure
 	// Simulated is true when no real program ran in any pod, or behind any webhook.
 	Simulated bool
+	// Live is true when Before is a cluster in use, so that what it lacks is really missing.
+	Live bool
+	// KubeMinor is the server's minor version: 34 for Kubernetes 1.34.
+	KubeMinor int
+	// Mismatches are ReplicaSets that were not stored with their Deployment's template.
+	Mismatches []Mismatch
+	// Alike counts the objects that a user's object stands for, itself included, where that is more than one.
+	Alike map[object.Key]int
 	// Assumed holds the Services whose backends were taken to be up, since no release brings one.
 	Assumed []object.Key
 }
@@ -55,6 +63,13 @@ type Stall struct {
 type Comparison struct {
 	Object    *release.Object
 	Held, Now *unstructured.Unstructured
+}
+
+// Mismatch is how a Deployment's template differs from that of a ReplicaSet made from it.
+type Mismatch struct {
+	Object *release.Object
+	// Dropped is what only the Deployment has, or has otherwise; Added is what only the ReplicaSet has.
+	Dropped, Added []object.Difference
 }
 
 // Failure is a deployer that did not do its job.

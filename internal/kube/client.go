@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"strconv"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -12,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	utilversion "k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/apimachinery/pkg/version"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
@@ -49,16 +51,20 @@ func NewClient(config *rest.Config) (*Client, error) {
 	return &Client{dynamic: dynamicClient, rest: discoveryClient.RESTClient()}, nil
 }
 
-// Version returns the version of Kubernetes that the server is, or emulates.
-func (c *Client) Version(ctx context.Context) (string, error) {
+// Version returns the version of Kubernetes that the server is, or emulates: for people, and its minor number.
+func (c *Client) Version(ctx context.Context) (text string, minor int, err error) {
 	var info version.Info
 	if err := c.getJSON(ctx, "/version", &info); err != nil {
-		return "", err
+		return "", 0, err
 	}
-	if info.EmulationMinor != "" && info.EmulationMinor != info.Minor {
-		return fmt.Sprintf("v%s.%s (emulated by %s)", info.EmulationMajor, info.EmulationMinor, info.GitVersion), nil
+	own, err := utilversion.ParseGeneric(info.GitVersion)
+	if err != nil {
+		return "", 0, err
 	}
-	return info.GitVersion, nil
+	if emulated, err := strconv.Atoi(info.EmulationMinor); err == nil && emulated != int(own.Minor()) {
+		return fmt.Sprintf("v1.%d (emulated by %s)", emulated, info.GitVersion), emulated, nil
+	}
+	return info.GitVersion, int(own.Minor()), nil
 }
 
 func (c *Client) getJSON(ctx context.Context, path string, into any) error {

@@ -110,13 +110,20 @@ func hooks(r *release.Release, now func(*release.Hook) bool) Plan {
 	return p
 }
 
+// Steps lists the plan's steps in an order that it allows.
+func (p Plan) Steps() []Step {
+	var steps []Step
+	for _, stage := range p {
+		steps = append(steps, slices.Concat(stage.Lanes...)...)
+	}
+	return steps
+}
+
 // Size counts the writes and deletions in the plan.
 func (p Plan) Size() int {
 	n := 0
-	for _, stage := range p {
-		for _, step := range slices.Concat(stage.Lanes...) {
-			n += len(step.Objects)
-		}
+	for _, step := range p.Steps() {
+		n += len(step.Objects)
 	}
 	return n
 }

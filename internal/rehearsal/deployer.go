@@ -15,13 +15,14 @@ import (
 
 	"github.com/changeover-project/changeover/internal/collect"
 	"github.com/changeover-project/changeover/internal/evidence"
+	"github.com/changeover-project/changeover/internal/itinerary"
 	"github.com/changeover-project/changeover/internal/object"
 	"github.com/changeover-project/changeover/internal/release"
 	"github.com/changeover-project/changeover/internal/tether"
 )
 
 // deployByCommand runs the user's own deployer, and then finds out from the server what it did.
-func (s *stage) deployByCommand(ctx context.Context, l leg) (evidence.Record, error) {
+func (s *stage) deployByCommand(ctx context.Context, l itinerary.Leg) (evidence.Record, error) {
 	// Helm keeps its own record in the namespace of the context.
 	if err := s.prepare(ctx, l.To, s.Namespace); err != nil {
 		return evidence.Record{}, err
@@ -82,7 +83,7 @@ func (s *stage) noteChanges(live object.Set) []object.Key {
 }
 
 // runDeployer returns a Failure with no Status if the command succeeds.
-func (s *stage) runDeployer(ctx context.Context, l leg) (failure evidence.Failure, err error) {
+func (s *stage) runDeployer(ctx context.Context, l itinerary.Leg) (failure evidence.Failure, err error) {
 	group, err := tether.New("", "changeover-deploy-")
 	if err != nil {
 		return failure, err
@@ -108,7 +109,7 @@ func (s *stage) runDeployer(ctx context.Context, l leg) (failure evidence.Failur
 		return strings.HasPrefix(v, "HELM_KUBE") || strings.HasPrefix(v, "KUBERNETES_")
 	})
 	cmd.Env = append(cmd.Env, "KUBECONFIG="+kubeconfig, "KUBECACHEDIR="+filepath.Join(group.Dir, "cache"),
-		releaseVariable+"="+path, "CHANGEOVER_LEG="+l.name)
+		releaseVariable+"="+path, "CHANGEOVER_LEG="+l.Name)
 	err = cmd.Run()
 	failure.Output = output.String()
 	exit, exited := errors.AsType[*exec.ExitError](err)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/changeover-project/changeover/internal/collect"
 	"github.com/changeover-project/changeover/internal/evidence"
+	"github.com/changeover-project/changeover/internal/itinerary"
 	"github.com/changeover-project/changeover/internal/kube"
 	"github.com/changeover-project/changeover/internal/object"
 	"github.com/changeover-project/changeover/internal/plan"
@@ -19,7 +20,7 @@ import (
 // presume puts in place what the releases take for granted.
 func (s *stage) presume(ctx context.Context) error {
 	if s.lab != nil {
-		s.assumed = assumedServices(s.Input)
+		s.assumed = s.AssumedServices()
 		s.lab.Backends.Assume(s.assumed)
 	}
 	// What the user's cluster has of it already is left as it is.
@@ -43,7 +44,7 @@ func (s *stage) presume(ctx context.Context) error {
 		if r.Reason != evidence.NotServed || object.BuiltIn(r.Object.Key().GroupKind) {
 			return fmt.Errorf("%s: the server refuses %s, given by --with: %s; mend it or leave it out", r.Object.Source, r.Object.Ref(), r.Message)
 		}
-		s.report.NotExercised.Add(gapForeign, r.Object.Ref().String())
+		s.ledger.Gaps.Add(itinerary.GapForeign, r.Object.Ref().String())
 	}
 	for _, stall := range record.Stalls {
 		return fmt.Errorf("%s: %s, given by --with, does not become healthy: %s; mend it or leave it out", stall.Object.Source, stall.Object.Ref(), stall.Message)
@@ -100,29 +101,4 @@ func (s *stage) assumeServices(ctx context.Context, r *release.Release) error {
 		}
 	}
 	return nil
-}
-
-// assumedServices lists the Services of webhooks that no part of the input brings a Service for. An operator
-// may make those. But a webhook that has one in either release, and none in the other, has lost it.
-func assumedServices(in Input) []object.Key {
-	defined := object.Set{}
-	var hooks []object.Webhook
-	for _, r := range in.all() {
-		maps.Copy(defined, r.Set())
-		hooks = append(hooks, r.Set().Webhooks()...)
-	}
-	backed := map[object.Key]bool{}
-	for _, hook := range hooks {
-		backed[hook.Owner] = backed[hook.Owner] || defined[hook.Service] != nil
-	}
-	var assumed []object.Key
-	for _, hook := range hooks {
-		service := defined[hook.Service]
-		// One with no selector has its endpoints made by hand.
-		unseen := service == nil && !backed[hook.Owner] || service != nil && !object.Has(service, "spec", "selector")
-		if hook.Service.Name != "" && unseen && !slices.Contains(assumed, hook.Service) {
-			assumed = append(assumed, hook.Service)
-		}
-	}
-	return assumed
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/changeover-project/changeover/internal/evidence"
 	"github.com/changeover-project/changeover/internal/finding"
+	"github.com/changeover-project/changeover/internal/itinerary"
 	"github.com/changeover-project/changeover/internal/lab/labtest"
 	"github.com/changeover-project/changeover/internal/release"
 	"github.com/changeover-project/changeover/internal/report"
@@ -23,7 +24,7 @@ func rehearse(t *testing.T, namespace string, parts []*release.Release) (*report
 	var shown bytes.Buffer
 	progress := report.NewProgress(&shown)
 	result, err := Run(t.Context(),
-		Input{From: parts[0], To: parts[1], With: parts[2], Objects: parts[3], ObjectsAfter: parts[4]},
+		itinerary.Input{From: parts[0], To: parts[1], With: parts[2], Objects: parts[3], ObjectsAfter: parts[4]},
 		Options{Programs: labtest.Programs(t), Namespace: namespace, Timeout: 2 * time.Minute, Progress: progress})
 	progress.Close()
 	t.Log("\n" + shown.String())

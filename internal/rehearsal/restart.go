@@ -8,12 +8,13 @@ import (
 
 	"github.com/changeover-project/changeover/internal/collect"
 	"github.com/changeover-project/changeover/internal/evidence"
+	"github.com/changeover-project/changeover/internal/itinerary"
 	"github.com/changeover-project/changeover/internal/object"
 	"github.com/changeover-project/changeover/internal/release"
 )
 
 // restart deletes the pods of every workload that has come up, the users' too, and sees them come back.
-func (s *stage) restart(ctx context.Context, l leg, soFar evidence.Record) (evidence.Record, error) {
+func (s *stage) restart(ctx context.Context, l itinerary.Leg, soFar evidence.Record) (evidence.Record, error) {
 	s.status("deleting the workloads' pods")
 	var running, idle []*release.Object
 	var pods []types.UID
@@ -49,7 +50,7 @@ func (s *stage) restart(ctx context.Context, l leg, soFar evidence.Record) (evid
 }
 
 // workloads lists those that exist, make pods by themselves, and have not failed already.
-func (s *stage) workloads(l leg, soFar evidence.Record) []*release.Object {
+func (s *stage) workloads(l itinerary.Leg, soFar evidence.Record) []*release.Object {
 	objects := slices.Clone(l.To.Objects)
 	for _, sample := range s.samples {
 		objects = append(objects, sample.Object)

@@ -32,6 +32,7 @@ type stage struct {
 	engine  *rollout.Engine
 	prober  *collect.Prober
 	catchUp *catchUp
+	minor   int
 
 	// made holds what this rehearsal may write to and must remove: nothing that was there before it.
 	made object.Set
@@ -70,7 +71,7 @@ func (s *stage) connect(ctx context.Context, config *rest.Config) (err error) {
 	}
 	first, cancel := context.WithTimeout(ctx, s.Timeout)
 	defer cancel()
-	if s.report.Kubernetes, err = s.client.Version(first); err != nil {
+	if s.report.Kubernetes, s.minor, err = s.client.Version(first); err != nil {
 		return fmt.Errorf("cannot reach the cluster at %s: %w; check --kubeconfig, or leave it out to use a lab", config.Host, err)
 	}
 	if err := s.claim(first); err != nil {
@@ -95,7 +96,7 @@ func (s *stage) connect(ctx context.Context, config *rest.Config) (err error) {
 	return nil
 }
 
-func (s *stage) status(text string) { s.Progress.Status(s.redactor.Replace(text)) }
+func (s *stage) status(text string) { s.Progress.Status(s.ledger.Redactor.Replace(text)) }
 
 func (s *stage) close(ctx context.Context) error {
 	if s.lab != nil {

@@ -6,18 +6,20 @@ import (
 
 	"github.com/changeover-project/changeover/internal/collect"
 	"github.com/changeover-project/changeover/internal/evidence"
+	"github.com/changeover-project/changeover/internal/itinerary"
 	"github.com/changeover-project/changeover/internal/kube"
 	"github.com/changeover-project/changeover/internal/object"
+	"github.com/changeover-project/changeover/internal/plan"
 	"github.com/changeover-project/changeover/internal/release"
 	"github.com/changeover-project/changeover/internal/rollout"
 )
 
 // use probes the users' objects that came through the leg, and makes those that are due after it.
-func (s *stage) use(ctx context.Context, l leg) (evidence.Record, error) {
+func (s *stage) use(ctx context.Context, l itinerary.Leg) (evidence.Record, error) {
 	s.status("writing to the users' objects")
 	var record evidence.Record
 	probes, err := kube.Each(ctx, s.samples, func(ctx context.Context, sample *collect.Sample) (evidence.Record, error) {
-		return s.prober.Probe(ctx, sample, l.name)
+		return s.prober.Probe(ctx, sample, l.Name)
 	})
 	if err != nil {
 		return record, err
@@ -26,10 +28,10 @@ func (s *stage) use(ctx context.Context, l leg) (evidence.Record, error) {
 		record.Add(probe)
 	}
 	s.samples = slices.DeleteFunc(s.samples, func(sample *collect.Sample) bool { return sample.Held == nil })
-	if err := s.create(ctx, l.restore, evidence.Restore, &record); err != nil {
+	if err := s.create(ctx, l.Restore, evidence.Restore, &record); err != nil {
 		return record, err
 	}
-	err = s.create(ctx, l.create, evidence.Create, &record)
+	err = s.create(ctx, l.Create, evidence.Create, &record)
 	return record, err
 }
 
@@ -44,8 +46,8 @@ func (s *stage) create(ctx context.Context, objects *release.Release, act eviden
 		sample  *collect.Sample
 		refusal *evidence.Refusal
 	}
-	for _, group := range inOrder(objects) {
-		results, err := kube.Each(ctx, group, func(ctx context.Context, o *release.Object) (c created, err error) {
+	for _, step := range plan.Plain(nil, objects).Steps() {
+		results, err := kube.Each(ctx, step.Objects, func(ctx context.Context, o *release.Object) (c created, err error) {
 			if err := s.engine.WatchPods(ctx, o.Unstructured); err != nil {
 				return c, err
 			}
@@ -92,7 +94,10 @@ func (s *stage) asUsersObject(o *release.Object) *release.Object {
 // keep adds a sample, in place of an earlier form of the same object.
 func (s *stage) keep(sample *collect.Sample) {
 	key := sample.Object.Key()
-	sample.Relabelled = s.engine.Simulated && s.converted[key.GroupKind]
+	sample.Relabelled = s.engine.Simulated && slices.ContainsFunc(s.All(), func(r *release.Release) bool {
+		crd := r.Set().Definitions()[key.GroupKind]
+		return crd != nil && len(object.Webhooks(crd)) > 0
+	})
 	s.accepted[key] = true
 	s.samples = slices.DeleteFunc(s.samples, func(other *collect.Sample) bool { return other.Object.Key() == key })
 	s.samples = append(s.samples, sample)

@@ -3,9 +3,6 @@ package rules
 import (
 	"fmt"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/kubernetes/scheme"
-
 	"github.com/changeover-project/changeover/internal/evidence"
 	"github.com/changeover-project/changeover/internal/finding"
 	"github.com/changeover-project/changeover/internal/object"
@@ -23,34 +20,25 @@ var apiNotServed = Rule{
 				Cause:    fmt.Sprintf("this Kubernetes does not serve %s in %s", kind.Kind, kind.GroupVersion()),
 				Next:     "write it in a version that is served, or give your cluster's version with --kube-version",
 			}
-			switch removed, replacement := lifecycle(kind); {
+			switch life, _ := object.LifecycleOf(kind); {
 			case !object.BuiltIn(kind.GroupKind()):
 				f.Cause = fmt.Sprintf("%s does not serve %s in %s", j.To.Name, kind.Kind, kind.GroupVersion())
 				f.Next = fmt.Sprintf("write it in a version that %s serves, or keep %s served in the CRD", j.To.Name, kind.Version)
-			case replacement != "":
-				f.Cause += ", which was removed in " + removed
-				f.Next = fmt.Sprintf("write it as %s, or give your cluster's version with --kube-version", replacement)
+			case life.OptIn && life.Spans(j.KubeMinor):
+				f.Cause += " unless that has been switched on"
+				f.Next = "write it in a stable version, or see that your clusters' --runtime-config enables this one"
+				if !j.Live {
+					f.Severity = finding.Warning
+				}
+			case life.Introduced > j.KubeMinor:
+				f.Cause += fmt.Sprintf(", which came in 1.%d", life.Introduced)
+			case life.Removed > 0:
+				f.Cause += fmt.Sprintf(", which was removed in 1.%d", life.Removed)
+				if life.Replacement != "" {
+					f.Next = fmt.Sprintf("write it as %s, or give your cluster's version with --kube-version", life.Replacement)
+				}
 			}
 			j.report(f)
 		}
 	},
-}
-
-// lifecycle returns what Kubernetes' own types say of a prerelease API, or "" twice.
-func lifecycle(kind schema.GroupVersionKind) (removed, replacement string) {
-	typed, _ := scheme.Scheme.New(kind)
-	api, ok := typed.(interface {
-		APILifecycleRemoved() (major, minor int)
-		APILifecycleReplacement() schema.GroupVersionKind
-	})
-	if !ok {
-		return "", ""
-	}
-	major, minor := api.APILifecycleRemoved()
-	next := api.APILifecycleReplacement()
-	// The replacement may have been replaced in its turn.
-	if _, later := lifecycle(next); later != "" {
-		return fmt.Sprintf("%d.%d", major, minor), later
-	}
-	return fmt.Sprintf("%d.%d", major, minor), next.GroupVersion().String()
 }

@@ -86,8 +86,8 @@ func (j *judgement) removedFields(crd *unstructured.Unstructured) []removal {
 		return nil
 	}
 	var removed []removal
-	for _, v := range before.Spec.Versions {
-		if was, now := before.Version(v.Name), after.Version(v.Name); was.Served && now != nil {
+	for _, was := range before.Versions {
+		if now := after.Version(was.Name); was.Served && now != nil {
 			for _, path := range schema.Removed(was, now) {
 				removed = append(removed, removal{path, was})
 			}

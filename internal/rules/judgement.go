@@ -25,14 +25,14 @@ type judgement struct {
 	// unexplained and stalled shrink as rules claim them.
 	unexplained []*evidence.Refusal
 	stalled     []evidence.Stall
-	schemas     map[*unstructured.Unstructured]*schema.CRD
+	schemas     *schema.Cache
 }
 
-func newJudgement(change Change, record evidence.Record) *judgement {
+func newJudgement(change Change, record evidence.Record, schemas *schema.Cache) *judgement {
 	j := &judgement{
 		Change: change, Record: record, definitions: record.After.Definitions(),
 		unexplained: slices.Clone(record.Refusals), stalled: slices.Clone(record.Stalls),
-		schemas: map[*unstructured.Unstructured]*schema.CRD{},
+		schemas: schemas,
 	}
 	j.claimConsequences()
 	return j
@@ -122,13 +122,8 @@ func (j *judgement) places(key object.Key, field object.Path) []string {
 	return places
 }
 
-// crd reads a live CRD, once. It returns nil for nil.
-func (j *judgement) crd(u *unstructured.Unstructured) *schema.CRD {
-	if u != nil && j.schemas[u] == nil {
-		j.schemas[u] = schema.Read(u)
-	}
-	return j.schemas[u]
-}
+// crd reads a live CRD. It returns nil for nil.
+func (j *judgement) crd(u *unstructured.Unstructured) *schema.CRD { return j.schemas.Read(u) }
 
 // changedCRDs lists the live CRDs whose spec the change replaced.
 func (j *judgement) changedCRDs() []*unstructured.Unstructured {

@@ -9,6 +9,7 @@ import (
 	"github.com/changeover-project/changeover/internal/evidence"
 	"github.com/changeover-project/changeover/internal/finding"
 	"github.com/changeover-project/changeover/internal/release"
+	"github.com/changeover-project/changeover/internal/schema"
 )
 
 // Rule finds one sort of fault.
@@ -41,8 +42,8 @@ type Change struct {
 }
 
 // Judge returns the findings that the record shows, at most one for each rule and object.
-func Judge(change Change, record evidence.Record) []finding.Finding {
-	j := newJudgement(change, record)
+func Judge(change Change, record evidence.Record, schemas *schema.Cache) []finding.Finding {
+	j := newJudgement(change, record, schemas)
 	for _, rule := range All() {
 		j.rule = rule.Name
 		rule.observe(j)

@@ -2,62 +2,95 @@
 package schema
 
 import (
+	"cmp"
 	"slices"
+	"sync"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/defaulting"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/changeover-project/changeover/internal/object"
 )
 
 type props = apiextensionsv1.JSONSchemaProps
 
-// CRD is a CustomResourceDefinition of apiextensions.k8s.io/v1.
+// CRD is the spec of a CustomResourceDefinition of apiextensions.k8s.io/v1, with its defaults.
 type CRD struct {
-	apiextensionsv1.CustomResourceDefinition
+	Spec apiextensionsv1.CustomResourceDefinitionSpec
+	// Versions are in the order of the spec.
+	Versions []*Version
+
+	validated sync.Once
+	faults    field.ErrorList
 }
 
-// Read returns the CRD that u is.
-func Read(u *unstructured.Unstructured) *CRD {
-	return &CRD{*object.As[apiextensionsv1.CustomResourceDefinition](u)}
+func read(spec map[string]any) *CRD {
+	c := &CRD{Spec: object.As[apiextensionsv1.CustomResourceDefinition](&unstructured.Unstructured{Object: map[string]any{"spec": spec}}).Spec}
+	apiextensionsv1.SetDefaults_CustomResourceDefinitionSpec(&c.Spec)
+	if hook := c.Spec.Conversion.Webhook; hook != nil && hook.ClientConfig != nil && hook.ClientConfig.Service != nil {
+		apiextensionsv1.SetDefaults_ServiceReference(hook.ClientConfig.Service)
+	}
+	for i, v := range c.Spec.Versions {
+		root := anything
+		if v.Schema != nil && v.Schema.OpenAPIV3Schema != nil && !c.Spec.PreserveUnknownFields {
+			root = v.Schema.OpenAPIV3Schema
+		}
+		version := newVersion(root)
+		version.Name, version.Served, version.index = v.Name, v.Served, i
+		version.storage, version.HasStatus = v.Storage, v.Subresources != nil && v.Subresources.Status != nil
+		c.Versions = append(c.Versions, version)
+	}
+	return c
 }
 
 // Version returns the named version, or nil.
 func (c *CRD) Version(name string) *Version {
-	return c.find(func(v apiextensionsv1.CustomResourceDefinitionVersion) bool { return v.Name == name })
+	return c.find(func(v *Version) bool { return v.Name == name })
 }
 
 // Storage returns the version that objects are written in, or nil if the CRD is invalid.
 func (c *CRD) Storage() *Version {
-	return c.find(func(v apiextensionsv1.CustomResourceDefinitionVersion) bool { return v.Storage })
+	return c.find(func(v *Version) bool { return v.storage })
+}
+
+// Served returns the named version if it is served, or else one that is, or nil.
+func (c *CRD) Served(name string) *Version {
+	return cmp.Or(
+		c.find(func(v *Version) bool { return v.Served && v.Name == name }),
+		c.find(func(v *Version) bool { return v.Served && v.storage }),
+		c.find(func(v *Version) bool { return v.Served }))
 }
 
 // Converts reports whether a webhook converts between versions, so that their schemas are unrelated.
 func (c *CRD) Converts() bool {
-	return c.Spec.Conversion != nil && c.Spec.Conversion.Strategy == apiextensionsv1.WebhookConverter
+	return c.Spec.Conversion.Strategy == apiextensionsv1.WebhookConverter
 }
 
-func (c *CRD) find(match func(apiextensionsv1.CustomResourceDefinitionVersion) bool) *Version {
-	i := slices.IndexFunc(c.Spec.Versions, match)
-	if i < 0 {
-		return nil
+func (c *CRD) find(match func(*Version) bool) *Version {
+	if i := slices.IndexFunc(c.Versions, match); i >= 0 {
+		return c.Versions[i]
 	}
-	v := c.Spec.Versions[i]
-	version := &Version{Name: v.Name, Served: v.Served, index: i, root: anything}
-	if v.Schema != nil && v.Schema.OpenAPIV3Schema != nil && !c.Spec.PreserveUnknownFields {
-		version.root = v.Schema.OpenAPIV3Schema
-	}
-	return version
+	return nil
 }
 
 // Version is one version of a CRD, with its schema.
 type Version struct {
 	Name   string
 	Served bool
+	// HasStatus is true when status is written through a subresource.
+	HasStatus bool
 
-	index int
-	root  *props
+	index         int
+	storage       bool
+	root          *props
+	whole, status compiled
+}
+
+func newVersion(root *props) *Version {
+	return &Version{root: root, whole: compile(root, true), status: compile(below(root, object.Step{Field: "status"}), false)}
 }
 
 // anything is the schema of a value that is kept whatever it holds.
@@ -123,7 +156,7 @@ func defaultOf(s *props) any {
 	if s.Default == nil || utiljson.Unmarshal(s.Default.Raw, &value) != nil {
 		return nil
 	}
-	fillDefaults(s, value)
+	defaulting.Default(value, compile(s, false).structural())
 	return value
 }
 

@@ -15,11 +15,11 @@ import (
 
 func version(t *testing.T, schema string) *Version {
 	t.Helper()
-	v := &Version{root: &props{}}
-	if err := yaml.Unmarshal([]byte(schema), v.root); err != nil {
+	root := &props{}
+	if err := yaml.Unmarshal([]byte(schema), root); err != nil {
 		t.Fatal(err)
 	}
-	return v
+	return newVersion(root)
 }
 
 func TestRemoved(t *testing.T) {
@@ -89,11 +89,10 @@ func drawPath(t *rapid.T, s *props, path object.Path) (object.Path, any) {
 
 func TestKeepsAgreesWithTheServersPruning(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		v := &Version{root: &props{Type: "object", Properties: map[string]props{"a": drawSchema(t, 3)}}}
+		v := newVersion(&props{Type: "object", Properties: map[string]props{"a": drawSchema(t, 3)}})
 		path, value := drawPath(t, v.root, nil)
-		_, structural, _ := forServer(v.root)
 		stored := runtime.DeepCopyJSONValue(value)
-		pruning.Prune(stored, structural, true)
+		pruning.Prune(stored, v.whole.structural(), true)
 		if kept := path.In(stored) != nil; kept != v.Keeps(path) {
 			t.Errorf("%s: the server keeps it: %t", path, kept)
 		}

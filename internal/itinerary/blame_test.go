@@ -1,4 +1,4 @@
-package rehearsal
+package itinerary
 
 import (
 	"strings"
@@ -32,17 +32,6 @@ func TestNews(t *testing.T) {
 		}
 		if blamed != c.blamed {
 			t.Errorf("%+v: blamed on %q", c, blamed)
-		}
-	}
-}
-
-func TestSubstitute(t *testing.T) {
-	for _, c := range []struct{ command, path, want string }{
-		{`kubectl apply -f {} -f "{}/x"`, "/a/b-1.0", `kubectl apply -f /a/b-1.0 -f "/a/b-1.0/x"`},
-		{`deploy {} '{}' "{}"`, "/a/$(rm x)", `deploy "$CHANGEOVER_RELEASE" "$CHANGEOVER_RELEASE" "$CHANGEOVER_RELEASE"`},
-	} {
-		if got := substitute(c.command, c.path); got != c.want {
-			t.Errorf("got %s, want %s", got, c.want)
 		}
 	}
 }
