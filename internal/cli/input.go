@@ -35,11 +35,12 @@ func (f *inputFlags) bind(flags *pflag.FlagSet) {
 }
 
 // load reads all of the input, so that a fault in any of it is reported before anything starts.
-func (f *inputFlags) load(from, to string, stdin io.Reader, plainCharts bool) (in itinerary.Input, err error) {
+// releases are FROM and TO, or just TO, in which case in.From is nil.
+func (f *inputFlags) load(releases []string, stdin io.Reader, plainCharts bool) (in itinerary.Input, err error) {
 	if faults := validation.IsDNS1123Label(f.namespace); len(faults) > 0 {
 		return in, fmt.Errorf("--namespace %q is no namespace name; use up to 63 lower-case letters, digits and dashes", f.namespace)
 	}
-	paths := slices.Concat([]string{from, to}, f.objects, f.objectsAfter, f.with)
+	paths := slices.Concat(releases, f.objects, f.objectsAfter, f.with)
 	if i := slices.Index(paths, release.Stdin); i >= 0 && slices.Contains(paths[i+1:], release.Stdin) {
 		return in, errors.New("standard input can be read only once; give the other as a path, or as <(command)")
 	}
@@ -61,19 +62,19 @@ func (f *inputFlags) load(from, to string, stdin io.Reader, plainCharts bool) (i
 		}
 		return release.Join(parts...)
 	}
-	in = itinerary.Input{
-		From:    read(from, release.Options{Version: f.fromVersion, PlainCharts: plainCharts}),
-		To:      read(to, release.Options{Version: f.toVersion, PlainCharts: plainCharts}),
-		Objects: readAll(f.objects), ObjectsAfter: readAll(f.objectsAfter), With: readAll(f.with),
+	if len(releases) > 1 {
+		in.From = read(releases[0], release.Options{Version: f.fromVersion, PlainCharts: plainCharts})
 	}
+	in.To = read(releases[len(releases)-1], release.Options{Version: f.toVersion, PlainCharts: plainCharts})
+	in.Objects, in.ObjectsAfter, in.With = readAll(f.objects), readAll(f.objectsAfter), readAll(f.with)
 	if err != nil {
 		return in, err
 	}
-	if err := release.Resolve(f.namespace, in.With, in.From, in.To, in.Objects, in.ObjectsAfter); err != nil {
+	if err := release.Resolve(f.namespace, slices.DeleteFunc(in.All(), func(r *release.Release) bool { return r == nil })...); err != nil {
 		return in, err
 	}
 	// Findings name both releases, and must not say that 1.0 has what 1.0 lacks.
-	if in.From.Name == in.To.Name {
+	if in.From != nil && in.From.Name == in.To.Name {
 		in.From.Name, in.To.Name = in.From.Name+" (FROM)", in.To.Name+" (TO)"
 	}
 	return in, nil

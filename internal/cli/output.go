@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -9,13 +10,17 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/changeover-project/changeover/internal/finding"
 	"github.com/changeover-project/changeover/internal/report"
+	"github.com/changeover-project/changeover/internal/rules"
 )
 
 // outputFlags say how to show a report.
 type outputFlags struct {
-	name, dir string
-	format    report.Format
+	name, dir, failOn string
+	waiverFiles       []string
+	waivers           []finding.Waiver
+	format            report.Format
 }
 
 func formatNames() []string {
@@ -29,6 +34,8 @@ func formatNames() []string {
 func (f *outputFlags) bind(flags *pflag.FlagSet) {
 	flags.StringVarP(&f.name, "output", "o", formatNames()[0], "the `FORMAT` of standard output: "+strings.Join(formatNames(), ", "))
 	flags.StringVar(&f.dir, "report", "", "also write the report to `DIR` in every format")
+	flags.StringArrayVar(&f.waiverFiles, "waivers", nil, "accept the findings listed in `FILE` (repeatable)")
+	flags.StringVar(&f.failOn, "fail-on", string(finding.Blocker), "exit with 1 from this `SEVERITY` up: blocker or warning")
 }
 
 // prepare finds out now, and not after the work, whether the report can be shown.
@@ -38,6 +45,20 @@ func (f *outputFlags) prepare() error {
 		return fmt.Errorf("--output %q is no format; use one of %s", f.name, strings.Join(formatNames(), ", "))
 	}
 	f.format = report.Formats()[i]
+	if f.failOn != string(finding.Blocker) && f.failOn != string(finding.Warning) {
+		return fmt.Errorf("--fail-on %q is no severity to fail on; use blocker or warning", f.failOn)
+	}
+	for _, name := range f.waiverFiles {
+		text, err := os.ReadFile(name)
+		if err != nil {
+			return fmt.Errorf("--waivers: %w; check the path", err)
+		}
+		waivers, err := finding.ReadWaivers(name, bytes.NewReader(text), rules.Names())
+		if err != nil {
+			return err
+		}
+		f.waivers = append(f.waivers, waivers...)
+	}
 	if f.dir == "" {
 		return nil
 	}
@@ -47,20 +68,21 @@ func (f *outputFlags) prepare() error {
 	return nil
 }
 
-// show prints r, and returns errBlocked if it has a blocker.
+// show prints r, and returns errBlocked if a finding fails the run.
 func (f *outputFlags) show(streams Streams, r *report.Report) error {
+	r.UnusedWaivers, r.FailOn = finding.Waive(r.Findings, f.waivers), finding.Severity(f.failOn)
 	// Each is tried whatever becomes of the other.
 	printErr := f.format.Write(streams.Out, r)
 	if f.dir != "" {
 		if err := report.Save(f.dir, r); err != nil {
 			return fmt.Errorf("--report: %w; give a directory that you can write to", err)
 		}
-		fmt.Fprintf(streams.Err, "\nThe timeline is in %s\n", report.Printable(filepath.Join(f.dir, "report.html")))
+		fmt.Fprintf(streams.Err, "\nThe full report is in %s\n", report.Printable(filepath.Join(f.dir, "report.html")))
 	}
 	switch {
 	case printErr != nil:
 		return fmt.Errorf("printing the report: %w", printErr)
-	case r.Blocked():
+	case r.Failed():
 		return errBlocked
 	}
 	return nil

@@ -45,7 +45,7 @@ It exits with 0 if there is no blocker, 1 if there is one, and 2 if it could not
 			}
 			return nil
 		},
-		RunE: func(cmd *cobra.Command, args []string) error { return c.run(cmd.Context(), args[0], args[1]) },
+		RunE: func(cmd *cobra.Command, args []string) error { return c.run(cmd.Context(), args) },
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
@@ -60,12 +60,12 @@ It exits with 0 if there is no blocker, 1 if there is one, and 2 if it could not
 	return cmd
 }
 
-func (c *rehearseCommand) run(ctx context.Context, from, to string) error {
+func (c *rehearseCommand) run(ctx context.Context, releases []string) error {
 	if c.options.Timeout <= 0 {
 		return errors.New("--timeout must be more than 0; give a duration such as 2m")
 	}
 	c.options.Deploy, c.options.Namespace = strings.TrimSpace(c.options.Deploy), c.input.namespace
-	in, err := c.input.load(from, to, c.streams.In, c.options.Deploy != "")
+	in, err := c.input.load(releases, c.streams.In, c.options.Deploy != "")
 	if err != nil {
 		return err
 	}

@@ -42,7 +42,7 @@ func Main(args []string, streams Streams) int {
 		Short:         "Carry Kubernetes operators from one release to the next, and back",
 		SilenceErrors: true, SilenceUsage: true,
 	}
-	root.AddCommand(newRehearse(streams), newLab(streams))
+	root.AddCommand(newRehearse(streams), newCheck(streams), newExplain(streams), newLab(streams))
 	root.SetArgs(args)
 	root.SetOut(streams.Out)
 	root.SetErr(streams.Err)

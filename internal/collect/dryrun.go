@@ -2,6 +2,7 @@ package collect
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -49,11 +50,34 @@ func Fresh(ctx context.Context, client *kube.Client, from *release.Release, writ
 		}
 		u := w.Object.DeepCopy()
 		u.SetName("fresh-" + string(w.Stored.GetUID()))
-		stored, err := client.TryCreate(ctx, u)
-		return stored, unlessRefused(err, "trying a new "+w.Object.Ref().String())
+		var stored *unstructured.Unstructured
+		_, err := Ask(ctx, 0, func() (err error) {
+			stored, err = client.TryCreate(ctx, u)
+			return err
+		})
+		return stored, err
 	})
 	for i := range writes {
 		writes[i].Fresh = fresh[i]
 	}
 	return err
+}
+
+// TryCopies dry-runs making anew the release's own custom resources that were only updated, and so ratcheted.
+// It returns the refusals of those that are invalid.
+func TryCopies(ctx context.Context, client *kube.Client, writes []evidence.Write, before object.Set) ([]*evidence.Refusal, error) {
+	refusals, err := kube.Each(ctx, writes, func(ctx context.Context, w evidence.Write) (*evidence.Refusal, error) {
+		if key := w.Object.Key(); object.BuiltIn(key.GroupKind) || before[key] == nil {
+			return nil, nil
+		}
+		answer, err := Ask(ctx, 0, func() error {
+			_, err := client.TryCreate(ctx, w.Object.Unstructured)
+			return err
+		})
+		if answer == nil || answer.Reason != evidence.Invalid {
+			return nil, err
+		}
+		return &evidence.Refusal{Act: evidence.Copy, Object: w.Object, Answer: *answer}, nil
+	})
+	return slices.DeleteFunc(refusals, func(r *evidence.Refusal) bool { return r == nil }), err
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -20,55 +21,34 @@ import (
 // sample bounds a list that only has to show that there is something in it.
 const sample = 20
 
-// Snapshot reads the live form of the manifests, and what they depend on: the ConfigMaps and Secrets
-// of their pods, the backends of their webhooks, and the claims in
-// their namespaces. An object that the server refuses to show is left out.
-func Snapshot(ctx context.Context, client *kube.Client, manifests object.Set) (object.Set, error) {
-	s := snapshot{client: client, live: object.Set{}}
+// Snapshot is part of a cluster at one moment.
+type Snapshot struct {
+	Live object.Set
+	// Denied holds a stub of each object that the client may not read. One with no name stands for a list.
+	Denied object.Set
+
+	client *kube.Client
+	mu     sync.Mutex
+}
+
+// TakeSnapshot reads the live form of the manifests, and what they depend on: their namespaces, what their
+// pods name, the backends of their webhooks, the parameters of their policies, and the claims in their Namespaces.
+func TakeSnapshot(ctx context.Context, client *kube.Client, manifests object.Set) (*Snapshot, error) {
+	s := &Snapshot{client: client, Live: object.Set{}, Denied: object.Set{}}
 	// CRDs come first, since reading one tells the client how its kind is served now.
 	for _, crds := range []bool{true, false} {
 		if err := s.find(ctx, manifests.Where(func(key object.Key) bool { return (key.GroupKind == object.CRD) == crds })); err != nil {
 			return nil, err
 		}
 	}
-	referred := object.Set{}
-	lists := map[listing]bool{}
-	for key, u := range s.live {
-		for _, need := range object.Needs(u) {
-			referred.Add(object.Stub(need.Key, "v1"))
-		}
-		for _, hook := range object.Webhooks(u) {
-			if hook.Service.Name == "" {
-				continue
-			}
-			referred.Add(object.Stub(hook.Service, "v1"))
-			for _, kind := range []schema.GroupKind{object.Deployment, object.StatefulSet, object.DaemonSet} {
-				lists[listing{kind: kind, namespace: hook.Service.Namespace}] = true
-			}
-		}
-		if key.GroupKind == object.Namespace {
-			lists[listing{kind: object.PVC, namespace: key.Name, limit: sample}] = true
-		}
+	d := dependencies{objects: object.Set{}, lists: map[listing]bool{}}
+	for _, u := range slices.Concat(slices.Collect(maps.Values(manifests)), slices.Collect(maps.Values(s.Live))) {
+		d.add(u)
 	}
-	if err := s.find(ctx, referred.Where(func(key object.Key) bool { return manifests[key] == nil })); err != nil {
+	if err := s.find(ctx, d.objects.Where(func(key object.Key) bool { return key.Name != "" && manifests[key] == nil })); err != nil {
 		return nil, err
 	}
-	return s.live, s.list(ctx, lists)
-}
-
-// Instances adds to live some objects of each of the CRDs, whoever made them.
-func Instances(ctx context.Context, client *kube.Client, live object.Set, crds []*unstructured.Unstructured) error {
-	s := snapshot{client: client, live: live}
-	lists := map[listing]bool{}
-	for _, crd := range crds {
-		lists[listing{kind: object.Defines(crd), limit: sample}] = true
-	}
-	return s.list(ctx, lists)
-}
-
-type snapshot struct {
-	client *kube.Client
-	live   object.Set
+	return s, s.list(ctx, d.lists)
 }
 
 type listing struct {
@@ -77,32 +57,81 @@ type listing struct {
 	limit     int64
 }
 
-func (s *snapshot) find(ctx context.Context, manifests []*unstructured.Unstructured) error {
+type dependencies struct {
+	objects object.Set
+	lists   map[listing]bool
+}
+
+func (d dependencies) add(u *unstructured.Unstructured) {
+	keys := []object.Key{{GroupKind: object.Namespace, Name: u.GetNamespace()}}
+	for _, need := range object.Needs(u) {
+		keys = append(keys, need.Key)
+	}
+	for _, hook := range object.Webhooks(u) {
+		keys = append(keys, hook.Service)
+		for _, kind := range []schema.GroupKind{object.Deployment, object.StatefulSet, object.DaemonSet} {
+			d.lists[listing{kind: kind, namespace: hook.Service.Namespace}] = hook.Service.Name != ""
+		}
+	}
+	switch kind := object.KindOf(u); {
+	case object.Workload(kind):
+		account, priorityClass, runtimeClass := object.Presumptions(object.PodOf(u))
+		keys = append(keys, account, priorityClass, runtimeClass)
+	case kind == object.Namespace:
+		d.lists[listing{kind: object.PVC, namespace: u.GetName(), limit: sample}] = true
+	case kind == object.ValidatingPolicy:
+		// Those of a built-in kind could be every ConfigMap in the cluster.
+		params, _ := object.ParamKind(u)
+		d.lists[listing{kind: params.GroupKind(), limit: sample}] = !object.BuiltIn(params.GroupKind())
+	}
+	for _, key := range keys {
+		d.objects[key] = object.Stub(key, "v1")
+	}
+}
+
+// Instances adds to live some objects of each of the CRDs, whoever made them.
+func Instances(ctx context.Context, client *kube.Client, live object.Set, crds []*unstructured.Unstructured) error {
+	lists := map[listing]bool{}
+	for _, crd := range crds {
+		lists[listing{kind: object.Defines(crd), limit: sample}] = true
+	}
+	return (&Snapshot{client: client, Live: live, Denied: object.Set{}}).list(ctx, lists)
+}
+
+func (s *Snapshot) find(ctx context.Context, manifests []*unstructured.Unstructured) error {
 	found, err := kube.Each(ctx, manifests, func(ctx context.Context, u *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 		live, err := s.client.Find(ctx, u)
-		return live, unlessRefused(err, "reading "+object.Ref(u).String())
+		return live, s.note(err, object.KeyOf(u))
 	})
-	s.live.Add(slices.DeleteFunc(found, func(u *unstructured.Unstructured) bool { return u == nil })...)
+	s.Live.Add(slices.DeleteFunc(found, func(u *unstructured.Unstructured) bool { return u == nil })...)
 	return err
 }
 
-func (s *snapshot) list(ctx context.Context, lists map[listing]bool) error {
+// list reads the listings that are marked true.
+func (s *Snapshot) list(ctx context.Context, lists map[listing]bool) error {
+	maps.DeleteFunc(lists, func(_ listing, wanted bool) bool { return !wanted })
 	found, err := kube.Each(ctx, slices.Collect(maps.Keys(lists)), func(ctx context.Context, l listing) ([]*unstructured.Unstructured, error) {
 		objects, err := s.client.List(ctx, l.kind, l.namespace, metav1.ListOptions{Limit: l.limit})
-		return objects, unlessRefused(err, "listing "+l.kind.Kind)
+		return objects, s.note(err, object.Key{GroupKind: l.kind, Namespace: l.namespace})
 	})
 	for _, u := range slices.Concat(found...) {
-		if s.live[object.KeyOf(u)] == nil {
-			s.live.Add(u)
+		if s.Live[object.KeyOf(u)] == nil {
+			s.Live.Add(u)
 		}
 	}
 	return err
 }
 
-// unlessRefused drops the server's refusals, but not one of the client's rights: that object may well exist.
-func unlessRefused(err error, doing string) error {
-	if answer, ok := evidence.AnswerOf(err); err == nil || ok && answer.Reason != evidence.Unauthorized {
-		return nil
+// note returns err only if the server gave no answer. An object that it cannot show, say for want of a converter, is left out.
+func (s *Snapshot) note(err error, key object.Key) error {
+	answer, answered := evidence.AnswerOf(err)
+	switch {
+	case err != nil && !answered:
+		return fmt.Errorf("reading %s: %w", key, err)
+	case answer.Reason == evidence.Unauthorized:
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.Denied[key] = object.Stub(key, "v1")
 	}
-	return fmt.Errorf("%s: %w", doing, err)
+	return nil
 }

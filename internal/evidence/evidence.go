@@ -29,6 +29,8 @@ type Record struct {
 	Mismatches []Mismatch
 	// Alike counts the objects that a user's object stands for, itself included, where that is more than one.
 	Alike map[object.Key]int
+	// Locks holds the Lease that each Deployment of a live cluster leads by.
+	Locks map[object.Key]object.Key
 	// Assumed holds the Services whose backends were taken to be up, since no release brings one.
 	Assumed []object.Key
 }

@@ -10,7 +10,12 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/changeover-project/changeover/internal/object"
 	"github.com/changeover-project/changeover/internal/release"
 )
 
@@ -69,6 +74,8 @@ const (
 	OverQuota
 	// NoNamespace means that the object's namespace is missing or being deleted.
 	NoNamespace
+	// Network means that a Service asks for an address or an IP family that the cluster lacks.
+	Network
 	// Unauthorized means that RBAC forbids the request to this client.
 	Unauthorized
 	// NotYet means that the control plane has not caught up with an earlier write.
@@ -84,6 +91,8 @@ type Answer struct {
 	By string
 	// Fields are the ones that failed validation.
 	Fields []string
+	// Unsure is true for a forecast that rests on something being absent, which a real cluster may have.
+	Unsure bool
 }
 
 // wordings holds the sorts that differ in nothing but their text: several are a plain 500, and a
@@ -102,6 +111,7 @@ var wordings = []struct {
 	{UnknownField, regexp.MustCompile(`field not declared in schema`)},
 	{OverQuota, regexp.MustCompile(`exceeded quota: `)},
 	{NoNamespace, regexp.MustCompile(`^namespaces "[^"]+" not found|because it is being terminated`)},
+	{Network, regexp.MustCompile(`is not in the valid range|does not match the current range|not configured (?:for dual-stack|on this cluster)`)},
 	{Unauthorized, regexp.MustCompile(`is forbidden: User "[^"]*" cannot `)},
 	{Immutable, regexp.MustCompile(`(?i)\bimmutable\b|may not change once set`)},
 }
@@ -171,4 +181,33 @@ func spellCauses(causes []metav1.StatusCause) (message string, fields []string) 
 	slices.Sort(parts)
 	slices.Sort(fields)
 	return strings.Join(slices.Compact(parts), "; "), slices.Compact(fields)
+}
+
+// Invalidity returns the answer of a server that finds these faults in u, or nil if there are none.
+func Invalidity(u *unstructured.Unstructured, faults field.ErrorList) *Answer {
+	if len(faults) == 0 {
+		return nil
+	}
+	answer, _ := AnswerOf(apierrors.NewInvalid(object.KindOf(u), u.GetName(), faults))
+	return &answer
+}
+
+// lookups are the refusals of the admission plugins that look up what a pod names.
+var lookups = map[schema.GroupKind]*regexp.Regexp{
+	object.ServiceAccount: regexp.MustCompile(`serviceaccount "([^"]+)" not found`),
+	object.PriorityClass:  regexp.MustCompile(`no PriorityClass with name (\S+) was found`),
+	object.RuntimeClass:   regexp.MustCompile(`RuntimeClass "([^"]+)" not found`),
+}
+
+// Lacks returns the object for want of which a pod in namespace was refused, if that was why.
+func (a Answer) Lacks(namespace string) (object.Key, bool) {
+	for kind, pattern := range lookups {
+		if match := pattern.FindStringSubmatch(a.Message); match != nil {
+			if object.ClusterScoped(kind) {
+				namespace = ""
+			}
+			return object.Key{GroupKind: kind, Namespace: namespace, Name: match[1]}, true
+		}
+	}
+	return object.Key{}, false
 }

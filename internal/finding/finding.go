@@ -59,6 +59,8 @@ type Finding struct {
 	Next   string `json:"next"`
 	// Evidence holds places as "file:line", the one to edit first.
 	Evidence []string `json:"evidence"`
+	// Waived is the reason of the waiver that accepts it, if there is one.
+	Waived string `json:"waived,omitempty"`
 }
 
 // Compare orders severities from the worst down.
@@ -80,11 +82,11 @@ func Sort(findings []Finding) {
 	})
 }
 
-// Count returns how many findings have the severity.
+// Count returns how many findings have the severity, and are not waived.
 func Count(findings []Finding, severity Severity) int {
 	n := 0
 	for _, f := range findings {
-		if f.Severity == severity {
+		if f.Severity == severity && f.Waived == "" {
 			n++
 		}
 	}

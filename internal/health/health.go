@@ -93,6 +93,9 @@ func Going(u *unstructured.Unstructured) Verdict {
 			return failed("it cannot be deleted: %s", c.Message)
 		}
 	}
+	if object.KindOf(u) == object.PVC {
+		return failed("it cannot be deleted while a pod uses it")
+	}
 	if c := conditionOf(u, "Terminating"); c.Reason == "InstanceDeletionFailed" {
 		return failed("it cannot be deleted: %s", c.Message)
 	}

@@ -59,11 +59,7 @@ func deployment(u *unstructured.Unstructured, view View) Verdict {
 }
 
 func replicaSet(u *unstructured.Unstructured, view View) Verdict {
-	want, found, _ := unstructured.NestedInt64(u.Object, "spec", "replicas")
-	if !found {
-		want = 1
-	}
-	return censusOf(u, view).judge(u, view, int32(want))
+	return censusOf(u, view).judge(u, view, int32(object.Replicas(u)))
 }
 
 func statefulSet(u *unstructured.Unstructured, view View) Verdict {

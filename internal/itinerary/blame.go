@@ -2,6 +2,7 @@ package itinerary
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/changeover-project/changeover/internal/finding"
 )
@@ -17,7 +18,7 @@ func news(known, found []finding.Finding, again bool) []finding.Finding {
 			if k.Object != f.Object || k.Severity.Compare(f.Severity) > 0 {
 				return false
 			}
-			sameFault := k.Rule == f.Rule && (k.Direction == finding.Install || k.Direction == f.Direction)
+			sameFault := k.Rule == f.Rule && (k.Direction == f.Direction || k.Direction == finding.Install && lastWords(k) == lastWords(f))
 			return sameFault || again && k.Direction == finding.Rollback
 		})
 		if repeats {
@@ -29,4 +30,12 @@ func news(known, found []finding.Finding, again bool) []finding.Finding {
 		fresh = append(fresh, f)
 	}
 	return fresh
+}
+
+// lastWords returns the end of what the server said, if the cause quotes it. An object can be refused for two reasons.
+func lastWords(f finding.Finding) string {
+	if i := strings.LastIndex(f.Cause, ": "); i >= 0 {
+		return f.Cause[i:]
+	}
+	return ""
 }

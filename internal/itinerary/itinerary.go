@@ -38,24 +38,26 @@ func (in Input) Manifests() object.Set {
 	return manifests
 }
 
-// AssumedServices lists the Services of webhooks that no part of the input brings a Service for. An operator
-// may make those. But a webhook that has one in either release, and none in the other, has lost it.
+// AssumedServices lists the Services of webhooks whose backend no part of the input brings: an operator may
+// make it. But a webhook that has one in either release has lost it in the other, and a new one whose
+// Service comes without pods never had it.
 func (in Input) AssumedServices() []object.Key {
 	defined := object.Set{}
 	var hooks []object.Webhook
+	backed := map[object.Key]bool{}
 	for _, r := range in.All() {
 		maps.Copy(defined, r.Set())
-		hooks = append(hooks, r.Set().Webhooks()...)
-	}
-	backed := map[object.Key]bool{}
-	for _, hook := range hooks {
-		backed[hook.Owner] = backed[hook.Owner] || defined[hook.Service] != nil
+		for _, hook := range r.Set().Webhooks() {
+			hooks = append(hooks, hook)
+			backed[hook.Owner] = backed[hook.Owner] || len(defined.Backends(hook)) > 0
+		}
 	}
 	var assumed []object.Key
 	for _, hook := range hooks {
 		service := defined[hook.Service]
+		inUse := in.From.Get(hook.Owner) != nil || in.With.Get(hook.Owner) != nil
 		// One with no selector has its endpoints made by hand.
-		unseen := service == nil && !backed[hook.Owner] || service != nil && !object.Has(service, "spec", "selector")
+		unseen := !backed[hook.Owner] && (service == nil || inUse) || service != nil && !object.Has(service, "spec", "selector")
 		if hook.Service.Name != "" && unseen && !slices.Contains(assumed, hook.Service) {
 			assumed = append(assumed, hook.Service)
 		}

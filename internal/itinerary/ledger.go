@@ -20,6 +20,7 @@ import (
 const (
 	GapForeign = "their kinds are defined by no CRD here (give it with --with)"
 	gapAssumed = "pods need these and no release ships them, so they were assumed to be made at run time"
+	gapNetwork = "these Services need addresses that the lab's network does not have"
 	gapUnused  = "these CRDs change and no object of theirs was seen (use --objects and --objects-after)"
 )
 
@@ -43,6 +44,9 @@ func NewLedger(in Input) *Ledger {
 	return l
 }
 
+// Replace puts in the place of the input one that has more users' objects.
+func (l *Ledger) Replace(in Input) { l.in = in }
+
 // Enter judges a leg, and returns the findings that are new.
 func (l *Ledger) Enter(leg Leg, record evidence.Record, schemas *schema.Cache) []finding.Finding {
 	l.setAsideForeign(&record)
@@ -58,14 +62,20 @@ func (l *Ledger) Enter(leg Leg, record evidence.Record, schemas *schema.Cache) [
 	return found
 }
 
-// setAsideForeign turns the refusal of a kind that nobody here defines into a gap.
+// setAsideForeign turns into gaps the refusals that only say how this cluster differs from the user's.
 func (l *Ledger) setAsideForeign(record *evidence.Record) {
 	record.Refusals = slices.DeleteFunc(slices.Clone(record.Refusals), func(r *evidence.Refusal) bool {
 		kind := r.Object.Key().GroupKind
-		if r.Reason != evidence.NotServed || object.BuiltIn(kind) || l.defined[kind] != nil {
+		switch {
+		case record.Live:
+			return false
+		case r.Reason == evidence.NotServed && !object.BuiltIn(kind) && l.defined[kind] == nil:
+			l.Gaps.Add(GapForeign, r.Object.Ref().String())
+		case r.Reason == evidence.Network && record.Simulated:
+			l.Gaps.Add(gapNetwork, r.Object.Ref().String())
+		default:
 			return false
 		}
-		l.Gaps.Add(GapForeign, r.Object.Ref().String())
 		// A deployer that got all the rest in has failed on this alone.
 		if record.Failure != nil && len(record.Failure.Unapplied) == 0 {
 			record.Failure = nil

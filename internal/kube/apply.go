@@ -3,7 +3,6 @@ package kube
 import (
 	"cmp"
 	"context"
-	"maps"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -61,25 +60,11 @@ func (c *Client) ApplyStatus(ctx context.Context, manifest *unstructured.Unstruc
 	return c.at(r, u.GetNamespace()).ApplyStatus(ctx, u.GetName(), intent(u, Resource{Namespaced: r.Namespaced}), options.request())
 }
 
-// intent returns a manifest without what an exported object says of its life in another cluster.
-// It shares all but the top two levels with the manifest.
+// intent returns what to send for a manifest.
 func intent(manifest *unstructured.Unstructured, r Resource) *unstructured.Unstructured {
-	content := maps.Clone(manifest.Object)
-	if r.HasStatus {
-		delete(content, "status")
-	}
-	metadata, _ := content["metadata"].(map[string]any)
-	metadata = maps.Clone(metadata)
-	for _, field := range []string{
-		"creationTimestamp", "deletionGracePeriodSeconds", "deletionTimestamp", "generation",
-		"managedFields", "ownerReferences", "resourceVersion", "selfLink", "uid",
-	} {
-		delete(metadata, field)
-	}
+	u := object.Intent(manifest, r.HasStatus)
 	if !r.Namespaced {
-		delete(metadata, "namespace")
+		u.SetNamespace("")
 	}
-	content["metadata"] = metadata
-	u := &unstructured.Unstructured{Object: content}
-	return foldStringData(u)
+	return u
 }

@@ -4,6 +4,7 @@ package kube
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strconv"
 
@@ -111,6 +112,36 @@ func (c *Client) List(ctx context.Context, kind schema.GroupKind, namespace stri
 	return objects, nil
 }
 
+// pageSize keeps a page of the largest objects within reason.
+const pageSize = 250
+
+// ForEach calls do with each object of a kind, in its storage version if that is served. It holds one page at a time.
+func (c *Client) ForEach(ctx context.Context, kind schema.GroupKind, do func(*unstructured.Unstructured)) error {
+	r, err := c.anyVersion(ctx, kind.WithVersion("-"))
+	for options := (metav1.ListOptions{Limit: pageSize}); err == nil; {
+		var page *unstructured.UnstructuredList
+		page, err = c.at(r, "").List(ctx, options)
+		// The server has compacted the list's snapshot away, and offers to go on from the present.
+		if expired, ok := errors.AsType[*apierrors.StatusError](err); ok && apierrors.IsResourceExpired(err) && expired.Status().Continue != "" {
+			options.Continue, err = expired.Status().Continue, nil
+			continue
+		}
+		if err != nil {
+			break
+		}
+		for i := range page.Items {
+			do(&page.Items[i])
+		}
+		if options.Continue = page.GetContinue(); options.Continue == "" {
+			break
+		}
+	}
+	if absent(err) {
+		return nil
+	}
+	return err
+}
+
 // Delete deletes the very object that live is, not a later one of its name. One that is gone is no error.
 func (c *Client) Delete(ctx context.Context, live *unstructured.Unstructured) error {
 	r, err := c.anyVersion(ctx, live.GroupVersionKind())
@@ -159,6 +190,22 @@ func (c *Client) TryCreate(ctx context.Context, u *unstructured.Unstructured) (*
 		return nil, nil
 	}
 	return stored, err
+}
+
+// TryReplace asks what the server would store if the object became just u, whoever owns its fields. It writes nothing.
+func (c *Client) TryReplace(ctx context.Context, u *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	r, err := c.Resource(ctx, u.GroupVersionKind())
+	if err != nil {
+		return nil, err
+	}
+	api := c.at(r, u.GetNamespace())
+	live, err := api.Get(ctx, u.GetName(), metav1.GetOptions{})
+	if err != nil {
+		return nil, err
+	}
+	u = intent(u, r)
+	u.SetResourceVersion(live.GetResourceVersion())
+	return api.Update(ctx, u, metav1.UpdateOptions{DryRun: []string{metav1.DryRunAll}, FieldManager: Manager, FieldValidation: metav1.FieldValidationIgnore})
 }
 
 // Create creates u without the fields that its schema lacks, which Apply would refuse.

@@ -2,8 +2,6 @@ package kube
 
 import (
 	"context"
-	"encoding/base64"
-	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -60,23 +58,4 @@ func dropServiceAccount(u, live *unstructured.Unstructured) (*unstructured.Unstr
 		return nil, err
 	}
 	return u, unstructured.SetNestedField(u.Object, "", alias...)
-}
-
-// foldStringData moves a Secret's stringData into data, as the server will. Otherwise nobody owns the
-// key there, and it stays when a later release drops it. It changes only u's top level.
-func foldStringData(u *unstructured.Unstructured) *unstructured.Unstructured {
-	plain, ok := u.Object["stringData"].(map[string]any)
-	if !ok || object.KindOf(u) != object.Secret {
-		return u
-	}
-	data := map[string]any{}
-	encoded, _ := u.Object["data"].(map[string]any)
-	maps.Copy(data, encoded)
-	for key, value := range plain {
-		text, _ := value.(string)
-		data[key] = base64.StdEncoding.EncodeToString([]byte(text))
-	}
-	u.Object["data"] = data
-	delete(u.Object, "stringData")
-	return u
 }

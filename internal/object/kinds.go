@@ -2,6 +2,7 @@ package object
 
 import (
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes/scheme"
@@ -21,6 +22,10 @@ var (
 	Job                   = schema.GroupKind{Group: "batch", Kind: "Job"}
 	MutatingWebhooks      = schema.GroupKind{Group: admission, Kind: "MutatingWebhookConfiguration"}
 	Namespace             = schema.GroupKind{Kind: "Namespace"}
+	LimitRange            = schema.GroupKind{Kind: "LimitRange"}
+	Lease                 = schema.GroupKind{Group: "coordination.k8s.io", Kind: "Lease"}
+	PriorityClass         = schema.GroupKind{Group: "scheduling.k8s.io", Kind: "PriorityClass"}
+	RuntimeClass          = schema.GroupKind{Group: "node.k8s.io", Kind: "RuntimeClass"}
 	Node                  = schema.GroupKind{Kind: "Node"}
 	Pod                   = schema.GroupKind{Kind: "Pod"}
 	PVC                   = schema.GroupKind{Kind: "PersistentVolumeClaim"}
@@ -85,4 +90,9 @@ func HoldsData(kind schema.GroupKind) bool {
 // AdmissionPolicy reports whether kind is an admission policy, or the binding of one.
 func AdmissionPolicy(kind schema.GroupKind) bool {
 	return kind.Group == admission && kind != MutatingWebhooks && kind != ValidatingWebhooks
+}
+
+// Mutates reports whether objects of kind change others on their way in.
+func Mutates(kind schema.GroupKind) bool {
+	return kind.Group == admission && strings.HasPrefix(kind.Kind, "Mutating")
 }

@@ -119,7 +119,7 @@ func (s Set) Backends(hook Webhook) []Key {
 	service := As[corev1.Service](s[hook.Service])
 	var backends []Key
 	for key, u := range s {
-		if key.Namespace != hook.Service.Namespace || !KeepsPods(key.GroupKind) && key.GroupKind != Pod {
+		if key.Namespace != hook.Service.Namespace || !KeepsPods(key.GroupKind) && key.GroupKind != Pod || Replicas(u) == 0 {
 			continue
 		}
 		if template := Template(u); Routes(service, hook.Port, template.Labels, &template.Spec) {

@@ -37,7 +37,7 @@ func (s *stage) deployByCommand(ctx context.Context, l itinerary.Leg) (evidence.
 	if err != nil {
 		return evidence.Record{}, err
 	}
-	live, err := collect.Snapshot(ctx, s.client, s.manifests)
+	live, err := s.look(ctx)
 	if err != nil {
 		return evidence.Record{}, err
 	}

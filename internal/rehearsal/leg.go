@@ -45,13 +45,18 @@ func (s *stage) observe(ctx context.Context, l itinerary.Leg) (evidence.Record, 
 			return record, err
 		}
 	}
+	copies, err := collect.TryCopies(ctx, s.client, record.Writes, before)
+	if err != nil {
+		return record, err
+	}
+	record.Refusals = append(record.Refusals, copies...)
 	l.Create = l.Creates(record)
 	used, err := s.use(ctx, l)
 	if err != nil {
 		return record, err
 	}
 	record.Add(used)
-	if s.live, err = collect.Snapshot(ctx, s.client, s.manifests); err != nil {
+	if s.live, err = s.look(ctx); err != nil {
 		return record, err
 	}
 	record.After = s.live

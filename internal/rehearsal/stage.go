@@ -98,6 +98,18 @@ func (s *stage) connect(ctx context.Context, config *rest.Config) (err error) {
 
 func (s *stage) status(text string) { s.Progress.Status(s.ledger.Redactor.Replace(text)) }
 
+// look reads all that the input names or depends on.
+func (s *stage) look(ctx context.Context) (object.Set, error) {
+	snapshot, err := collect.TakeSnapshot(ctx, s.client, s.manifests)
+	if err != nil {
+		return nil, err
+	}
+	for key := range snapshot.Denied {
+		return nil, fmt.Errorf("you may not read %s; rehearse as a cluster administrator", key)
+	}
+	return snapshot.Live, nil
+}
+
 func (s *stage) close(ctx context.Context) error {
 	if s.lab != nil {
 		s.engine.Cache.Close()

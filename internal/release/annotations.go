@@ -1,6 +1,7 @@
 package release
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"regexp"
@@ -15,7 +16,7 @@ const LevelAnnotation = "changeover.dev/level"
 
 var levelledName = regexp.MustCompile(`^0000_(\d+)_([a-zA-Z0-9]+(?:-[a-zA-Z0-9]+)*)_`)
 
-// Hook says when a Helm hook runs.
+// Hook says when a hook runs.
 type Hook struct {
 	// Before and After are true for a hook that runs before, or after, the rest of the release.
 	Before, After bool
@@ -38,26 +39,40 @@ func readLevel(o *Object) error {
 	return nil
 }
 
-// readHook returns false for a hook that runs only on `helm test` or `helm uninstall`.
-func readHook(o *Object) bool {
+// hookEvents returns the times at which Helm or Argo CD would run o, or "" if it is no hook.
+func hookEvents(o *Object) string {
 	annotations := o.GetAnnotations()
-	events := strings.TrimSpace(annotations["helm.sh/hook"])
 	// Helm 2 marked CRDs with crd-install. They are ordinary members of the release.
-	if events == "" || events == "crd-install" {
+	if events := strings.TrimSpace(cmp.Or(annotations["helm.sh/hook"], annotations["argocd.argoproj.io/hook"])); events != "crd-install" {
+		return strings.ToLower(events)
+	}
+	return ""
+}
+
+// readHook returns false for a hook that runs only on a test, a failure or a deletion.
+func readHook(o *Object) bool {
+	if hookEvents(o) == "" {
 		return true
 	}
 	o.Hook = &Hook{}
 	// Helm, too, reads a weight that is no number as 0.
-	o.Hook.Weight, _ = strconv.Atoi(annotations["helm.sh/hook-weight"])
-	for event := range strings.SplitSeq(strings.ToLower(events), ",") {
+	o.Hook.Weight, _ = strconv.Atoi(cmp.Or(o.GetAnnotations()["helm.sh/hook-weight"], o.GetAnnotations()["argocd.argoproj.io/sync-wave"]))
+	for event := range strings.SplitSeq(hookEvents(o), ",") {
 		switch strings.TrimSpace(event) {
-		case "pre-install", "pre-upgrade", "pre-rollback":
+		case "pre-install", "pre-upgrade", "pre-rollback", "presync":
 			o.Hook.Before = true
-		case "post-install", "post-upgrade", "post-rollback":
+		case "post-install", "post-upgrade", "post-rollback", "sync", "postsync":
 			o.Hook.After = true
 		}
 	}
 	return o.Hook.Before || o.Hook.After
+}
+
+// asksToBeForced reads the marks by which Flux and Argo CD are told to recreate.
+func asksToBeForced(o *Object) bool {
+	const flux = "kustomize.toolkit.fluxcd.io/force"
+	annotations := o.GetAnnotations()
+	return annotations[flux] == "enabled" || o.GetLabels()[flux] == "enabled" || strings.Contains(annotations["argocd.argoproj.io/sync-options"], "Force=true")
 }
 
 // asksToBeKept reads the marks by which Helm, Flux and Argo CD are told not to prune.

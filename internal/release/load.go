@@ -158,10 +158,10 @@ func (r *Release) add(o *Object, cluster Cluster) error {
 		return r.addToPayload(o, cluster)
 	}
 	if !readHook(o) {
-		r.Skipped.Add("Helm's test and delete hooks are left out", o.Ref().String())
+		r.Skipped.Add("hooks for tests, failures and deletion are left out", o.Ref().String())
 		return nil
 	}
-	o.Keep = asksToBeKept(o)
+	o.Keep, o.Forced = asksToBeKept(o), asksToBeForced(o)
 	r.Objects = append(r.Objects, o)
 	return nil
 }

@@ -41,12 +41,14 @@ type Object struct {
 	Position int
 	// Level and Component come from the file's name or an annotation. Both may be empty.
 	Level, Component string
-	// Hook is nil unless this is a Helm hook.
+	// Hook is nil unless this is a hook of Helm's or Argo CD's.
 	Hook *Hook
 	// CreateOnly objects are made when missing and never updated.
 	CreateOnly bool
 	// Keep is true when the object asks deployers never to prune it.
 	Keep bool
+	// Forced is true when it asks them to make it anew where it cannot be updated.
+	Forced bool
 }
 
 // Key returns the object's identity, which is final once Resolve has run.

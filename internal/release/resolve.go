@@ -62,7 +62,7 @@ func (r *Release) index() error {
 	var unique []*Object
 	r.byKey = map[object.Key]*Object{}
 	for _, o := range r.Objects {
-		id := identity{o.Key(), o.GetAnnotations()["helm.sh/hook"]}
+		id := identity{o.Key(), hookEvents(o)}
 		if first := seen[id]; first != nil {
 			if !reflect.DeepEqual(first.Object, o.Object) {
 				return o.Source.fault(fmt.Sprintf("%s is also defined at %s, with different content", o.Ref(), first.Source), "keep one of them")
@@ -82,7 +82,8 @@ func (r *Release) index() error {
 func (r *Release) name() {
 	r.Version = cmp.Or(r.Version, r.labelledVersion())
 	r.Name = r.Version
-	if r.Version != "" {
+	// Users' objects have no path of their own, and need no name.
+	if r.Version != "" || r.Path == "" {
 		return
 	}
 	r.Version = r.digest()

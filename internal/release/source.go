@@ -20,7 +20,15 @@ type Source struct {
 	within object.Path
 }
 
-func (s Source) String() string { return fmt.Sprintf("%s:%d", s.File, s.Line) }
+// Live reports whether the object was read from a cluster, and so has no line.
+func (s Source) Live() bool { return s.Line == 0 }
+
+func (s Source) String() string {
+	if s.Live() {
+		return s.File
+	}
+	return fmt.Sprintf("%s:%d", s.File, s.Line)
+}
 
 // At returns the place of a field of the manifest, or of as much of the path as it has.
 func (s Source) At(path object.Path) Source {

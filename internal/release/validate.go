@@ -18,6 +18,10 @@ func validate(o *Object) error {
 	if err := unrenderedKind(o); err != nil {
 		return err
 	}
+	// A hook is made anew each time, so any name will do for the one that the server would make up.
+	if o.GetName() == "" && o.GetGenerateName() != "" && hookEvents(o) != "" {
+		o.SetName(o.GetGenerateName() + "hook")
+	}
 	for _, field := range []object.Path{object.Fields("apiVersion"), object.Fields("kind"), object.Fields("metadata", "name")} {
 		if value := field.In(o.Object); value == nil || value == "" {
 			return o.Source.fault(fmt.Sprintf("the object has no %s", field), "add it")

@@ -16,6 +16,7 @@ func writeHTML(w io.Writer, r *Report) error {
 	laid := chartOf(r)
 	t, err := template.New("page.html").Funcs(template.FuncMap{
 		"number": func(index int) int { return index + 1 },
+		"unused": unusedWaiver,
 		"rowOf":  func(o finding.Object) int { return laid.ids[identity(o)] },
 	}).ParseFS(pageFiles, "page.html", "page.css")
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"encoding/xml"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -44,7 +45,7 @@ type junitMessage struct {
 	Text    string `xml:",chardata"`
 }
 
-// writeJUnit gives each direction a suite and each finding a case. Only a blocker fails, as in the exit code.
+// writeJUnit gives each direction a suite and each finding a case. Those fail that fail the run.
 func writeJUnit(w io.Writer, r *Report) error {
 	all := junitSuites{Name: "changeover"}
 	for _, direction := range finding.Directions() {
@@ -53,6 +54,9 @@ func writeJUnit(w io.Writer, r *Report) error {
 	gaps := junitSuite{Name: "not exercised"}
 	for _, gap := range r.NotExercised {
 		gaps.Cases = append(gaps.Cases, junitCase{Class: "changeover.not-exercised", Name: gap.Reason, Skipped: &junitMessage{Message: strings.Join(gap.Subjects, ", ")}})
+	}
+	for _, waiver := range r.UnusedWaivers {
+		gaps.Cases = append(gaps.Cases, junitCase{Class: "changeover.unused-waiver", Name: waiver.Source, Skipped: &junitMessage{Message: unusedWaiver(waiver)}})
 	}
 	all.add(gaps)
 	text, err := xml.MarshalIndent(all, "", "  ")
@@ -75,14 +79,17 @@ func (r *Report) suiteOf(direction finding.Direction) junitSuite {
 	for _, f := range found {
 		c := junitCase{Class: class, Name: f.Rule + ": " + f.Object.String()}
 		text := fmt.Sprintf("%s: %s\nnext: %s\nat: %s", f.Severity, f.Cause, f.Next, strings.Join(f.Evidence, ", "))
-		if f.Severity == finding.Blocker {
+		switch {
+		case r.fails(f):
 			c.Failure = &junitMessage{Message: f.Cause, Type: f.Rule, Text: text}
-		} else {
+		case waived(f):
+			c.Skipped = &junitMessage{Message: "waived: " + f.Waived, Text: text}
+		default:
 			c.Output = text
 		}
 		suite.Cases = append(suite.Cases, c)
 	}
-	if worst(found) != finding.Blocker {
+	if !slices.ContainsFunc(found, r.fails) {
 		suite.Cases = append(suite.Cases, junitCase{Class: class, Name: "the " + string(direction) + " works"})
 	}
 	return suite

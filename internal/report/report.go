@@ -5,6 +5,7 @@ package report
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -27,6 +28,10 @@ type Report struct {
 	NotExercised finding.Gaps      `json:"notExercised"`
 	Legs         []evidence.Leg    `json:"legs"`
 	Timeline     []evidence.Moment `json:"timeline"`
+	// UnusedWaivers match no finding.
+	UnusedWaivers []finding.Waiver `json:"unusedWaivers,omitempty"`
+	// FailOn is the least severity that fails the run. Empty means a blocker.
+	FailOn finding.Severity `json:"-"`
 }
 
 // Release names one side of a change.
@@ -42,8 +47,27 @@ func ReleaseOf(r *release.Release) Release {
 	return Release{Path: r.Path, Version: r.Version, Name: r.Name}
 }
 
-// Blocked reports whether any finding is a blocker.
-func (r *Report) Blocked() bool { return finding.Count(r.Findings, finding.Blocker) > 0 }
+// Failed reports whether any finding fails the run.
+func (r *Report) Failed() bool { return slices.ContainsFunc(r.Findings, r.fails) }
+
+func (r *Report) fails(f finding.Finding) bool {
+	return f.Waived == "" && f.Severity.Compare(cmp.Or(r.FailOn, finding.Blocker)) <= 0
+}
+
+// Rehearsed is true if the legs were really run, and false for a check.
+func (r *Report) Rehearsed() bool { return len(r.Legs) > 0 }
+
+// GapsHeading is the title of what was left out.
+func (r *Report) GapsHeading() string {
+	if r.Rehearsed() {
+		return "Not exercised"
+	}
+	return "Not checked"
+}
+
+func unusedWaiver(w finding.Waiver) string {
+	return fmt.Sprintf("%s: the waiver of %s for %s matches no finding; remove it, or mend its rule or object", w.Source, w.Rule, w.Object)
+}
 
 // Format is one way to show a report.
 type Format struct {
@@ -60,6 +84,7 @@ func Formats() []Format {
 		{"json", "report.json", writeJSON},
 		{"junit", "junit.xml", writeJUnit},
 		{"html", "report.html", writeHTML},
+		{"sarif", "report.sarif", writeSARIF},
 	}
 }
 
@@ -86,10 +111,15 @@ func writeJSON(w io.Writer, r *Report) error {
 	whole.Findings = append([]finding.Finding{}, r.Findings...)
 	whole.NotExercised = append(finding.Gaps{}, r.NotExercised...)
 	whole.Timeline = append([]evidence.Moment{}, r.Timeline...)
+	whole.Legs = append([]evidence.Leg{}, r.Legs...)
+	return encodeJSON(w, whole)
+}
+
+func encodeJSON(w io.Writer, content any) error {
 	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
-	return encoder.Encode(whole)
+	return encoder.Encode(content)
 }
 
 // verdict is the answer for one direction.
@@ -97,7 +127,7 @@ type verdict struct {
 	Direction finding.Direction
 	// Worst is the severity of its worst finding, or "".
 	Worst finding.Severity
-	// Word is "works" or "breaks", and Tally counts the findings.
+	// Word is the verdict itself, and Tally counts the findings.
 	Word, Tally string
 }
 
@@ -107,8 +137,13 @@ func (r *Report) verdicts() []verdict {
 	for _, direction := range finding.Directions() {
 		found := r.findingsOf(direction)
 		v := verdict{Direction: direction, Worst: worst(found), Word: "works", Tally: tally(found)}
-		if v.Worst == finding.Blocker {
+		switch {
+		case v.Worst == finding.Blocker:
 			v.Word = "breaks"
+		case slices.ContainsFunc(found, r.fails):
+			v.Word = "fails"
+		case !r.Rehearsed():
+			v.Word = "passes"
 		}
 		if direction != finding.Install || len(found) > 0 {
 			all = append(all, v)
@@ -121,7 +156,9 @@ func (r *Report) findingsOf(direction finding.Direction) []finding.Finding {
 	return slices.DeleteFunc(slices.Clone(r.Findings), func(f finding.Finding) bool { return f.Direction != direction })
 }
 
+// worst leaves out what is waived.
 func worst(findings []finding.Finding) finding.Severity {
+	findings = slices.DeleteFunc(slices.Clone(findings), waived)
 	if len(findings) == 0 {
 		return ""
 	}
@@ -139,8 +176,13 @@ func tally(findings []finding.Finding) string {
 			parts = append(parts, count(n, sort.word))
 		}
 	}
+	if n := len(findings) - len(slices.DeleteFunc(slices.Clone(findings), waived)); n > 0 {
+		parts = append(parts, fmt.Sprintf("%d waived", n))
+	}
 	return strings.Join(parts, ", ")
 }
+
+func waived(f finding.Finding) bool { return f.Waived != "" }
 
 func count(n int, word string) string {
 	if n == 1 {

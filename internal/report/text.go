@@ -22,8 +22,14 @@ func writeText(w io.Writer, r *Report) error {
 	for _, group := range alike(r.Findings) {
 		p.findings(group)
 	}
+	if len(r.UnusedWaivers) > 0 {
+		fmt.Fprintf(&p, "\n%s\n", p.paint(bold, "Unused waivers"))
+	}
+	for _, waiver := range r.UnusedWaivers {
+		p.paragraph("  - ", unusedWaiver(waiver))
+	}
 	if len(r.NotExercised) > 0 {
-		fmt.Fprintf(&p, "\n%s\n", p.paint(bold, "Not exercised"))
+		fmt.Fprintf(&p, "\n%s\n", p.paint(bold, r.GapsHeading()))
 	}
 	for _, gap := range r.NotExercised {
 		subjects := strings.Join(gap.Subjects[:min(len(gap.Subjects), mostSubjects)], ", ")
@@ -55,7 +61,7 @@ func alike(findings []finding.Finding) [][]finding.Finding {
 	for _, f := range findings {
 		i := slices.IndexFunc(groups, func(group []finding.Finding) bool {
 			g := group[0]
-			return g.Rule == f.Rule && g.Severity == f.Severity && g.Direction == f.Direction && g.Cause == f.Cause && g.Next == f.Next
+			return g.Rule == f.Rule && g.Severity == f.Severity && g.Direction == f.Direction && g.Cause == f.Cause && g.Next == f.Next && g.Waived == f.Waived
 		})
 		if i < 0 {
 			i, groups = len(groups), append(groups, nil)
@@ -75,10 +81,14 @@ func (p *page) findings(group []finding.Finding) {
 		}
 	}
 	heading := strings.ToUpper(string(f.Severity)) + " on " + string(f.Direction)
-	fmt.Fprintf(p, "\n%s  %s  %s\n", p.paint(styleOf(f.Severity), heading), p.paint(bold, f.Rule), oneLine(subject))
+	style, label, advice := styleOf(f.Severity), "  next   ", f.Next
+	if waived(f) {
+		heading, style, label, advice = "WAIVED "+string(f.Severity)+" on "+string(f.Direction), faint, "  reason ", f.Waived
+	}
+	fmt.Fprintf(p, "\n%s  %s  %s\n", p.paint(style, heading), p.paint(bold, f.Rule), oneLine(subject))
 	p.paragraph("  cause  ", f.Cause)
-	p.paragraph("  next   ", f.Next)
-	label := "  at     "
+	p.paragraph(label, advice)
+	label = "  at     "
 	for _, place := range places {
 		fmt.Fprintf(p, "%s%s\n", p.paint(faint, label), oneLine(place))
 		label = strings.Repeat(" ", len(label))

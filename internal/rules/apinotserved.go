@@ -11,6 +11,9 @@ import (
 var apiNotServed = Rule{
 	Name:    "api-not-served",
 	Meaning: "The cluster does not serve the API version that an object is written in.",
+	Example: "A PodDisruptionBudget is written as policy/v1beta1, which Kubernetes 1.25 removed.",
+	WayOut:  "Write it in a version that is served. --kube-version says which Kubernetes to judge by.",
+	Blocks:  "no setting of the cluster could make it served",
 	observe: func(j *judgement) {
 		for _, r := range j.claim(func(r *evidence.Refusal) bool { return r.Reason == evidence.NotServed }) {
 			kind := r.Object.GroupVersionKind()

@@ -13,11 +13,15 @@ import (
 var applyRejected = Rule{
 	Name:    "apply-rejected",
 	Meaning: "The server refuses an object for a reason that no other rule covers.",
+	Example: "The new release brings an admission policy that refuses the old release's CRD.",
+	WayOut:  "The cause has the server's words. Change the object, or what refuses it.",
+	Blocks:  "the object is the release's, or a user's that was accepted before",
 	observe: func(j *judgement) {
 		for _, r := range j.claim(func(*evidence.Refusal) bool { return true }) {
 			j.report(j.rejection(r))
 		}
 		j.judgeDeployer()
+		j.judgeInjectedConverters()
 	},
 }
 
@@ -74,4 +78,23 @@ func (j *judgement) judgeDeployer() {
 		f.Next = "apply those too: Helm never updates what is in crds/, and kubectl reads subdirectories only with -R"
 	}
 	j.report(f)
+}
+
+// judgeInjectedConverters warns of a conversion webhook that goes while something else has put in its caBundle.
+func (j *judgement) judgeInjectedConverters() {
+	for _, crd := range j.changedCRDs() {
+		was := j.previous(object.KeyOf(crd))
+		if was == nil || len(object.Webhooks(crd)) > 0 || !j.Simulated || j.Live && j.Direction == finding.Upgrade {
+			continue
+		}
+		for _, hook := range object.Webhooks(was.Unstructured) {
+			if hook.Service.Name != "" && object.Empty(hook.CABundle.In(was.Object)) {
+				j.report(finding.Finding{
+					Severity: finding.Warning, Object: object.Ref(crd), Evidence: j.places(hook.Owner, object.Fields("spec", "conversion")),
+					Cause: fmt.Sprintf("%s has no conversion webhook; where an injector owns the caBundle of the one in %s, the server refuses to remove it by server-side apply", j.To.Name, j.From.Name),
+					Next:  `remove it first: kubectl patch crd ` + crd.GetName() + ` --type=merge -p '{"spec":{"conversion":{"strategy":"None","webhook":null}}}'`,
+				})
+			}
+		}
+	}
 }

@@ -17,6 +17,9 @@ import (
 var crdFieldPruned = Rule{
 	Name:    "crd-field-pruned",
 	Meaning: "The target schema lacks a field, so an object loses what it holds there at its next write.",
+	Example: "The new release adds status.topology, and an object holds SingleReplica there. The old CRD comes back, the object is written once, and the value is gone for good.",
+	WayOut:  "Leave the newer CRD in place when you roll back. When removing a field, keep it as deprecated until no object uses it.",
+	Blocks:  "an object holds a value there, other than the default; or a policy reads the field",
 	observe: func(j *judgement) {
 		for _, crd := range j.changedCRDs() {
 			if losses := j.losses(crd); len(losses) > 0 {
@@ -39,7 +42,7 @@ type loss struct {
 	removal
 	holder *release.Object
 	value  any
-	// harmless is true for the old schema's default, unless a policy reads the field.
+	// harmless is true for the old schema's default or an empty list, unless a policy reads the field.
 	harmless bool
 }
 
@@ -54,7 +57,7 @@ func (j *judgement) losses(crd *unstructured.Unstructured) []loss {
 		for _, d := range object.Missing(object.Content(c.Held), object.Content(c.Now)) {
 			switch l := (loss{removal: removal{d.Path, was}, holder: c.Object, value: d.Want}); {
 			case !j.pruned(c, d):
-			case reflect.DeepEqual(was.Default(d.Path), d.Want) && !j.policyReads(crd, d.Path):
+			case (reflect.DeepEqual(was.Default(d.Path), d.Want) || reflect.DeepEqual(d.Want, []any{})) && !j.policyReads(crd, d.Path):
 				l.harmless = true
 				harmless = append(harmless, l)
 			default:
@@ -118,13 +121,11 @@ func (j *judgement) reportLosses(crd *unstructured.Unstructured, losses []loss) 
 	holdings := spell(distinct(holders), func(holder string) string { return holder + " holds " + series(values[holder], mostNamed) })
 	f.Cause = fmt.Sprintf("%s has no %s; %s there%s at its next write", j.To.Name, series(fields, mostLost),
 		series(holdings, mostNamed), byCount(holders, " and loses "+byCount(fields, "it", "them"), ", and each loses that"))
-	if all := distinct(spell(losses, func(l loss) string { return l.holder.Ref().String() })); len(all) > len(holdings) {
-		f.Cause += fmt.Sprintf(" (%d objects in all)", len(all))
-	}
+	f.Cause += j.tally(spell(losses, func(l loss) *release.Object { return l.holder }), len(holdings))
 	first := losses[0]
 	switch fallback := first.was.Default(first.path); {
 	case first.harmless:
-		f.Cause += "; that is only the default"
+		f.Cause += "; that is only the default, or empty"
 	case fallback != nil && !reflect.DeepEqual(fallback, first.value):
 		f.Cause += fmt.Sprintf("; under %s again, %s reads as the default %s", j.From.Name, first.path, show(fallback))
 	}
@@ -134,7 +135,7 @@ func (j *judgement) reportLosses(crd *unstructured.Unstructured, losses []loss) 
 func (j *judgement) reportRemovedFields(crd *unstructured.Unstructured, removed []removal) {
 	f := j.prunedFinding(crd, removed[0])
 	fields := spell(removed, func(r removal) string { return r.path.Shape() })
-	f.Cause = fmt.Sprintf("%s has no %s; an object that holds a value there loses it at its next write, though none of those given does",
+	f.Cause = fmt.Sprintf("%s has no %s; an object that holds a value there loses it at its next write, though none was seen to",
 		j.To.Name, series(fields, mostNamed))
 	j.report(f)
 }

@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,16 +12,23 @@ import (
 	"github.com/changeover-project/changeover/internal/finding"
 	"github.com/changeover-project/changeover/internal/object"
 	"github.com/changeover-project/changeover/internal/release"
+	"github.com/changeover-project/changeover/internal/schema"
 )
 
 var crdSchemaTightened = Rule{
 	Name:    "crd-schema-tightened",
 	Meaning: "Objects that were valid before are invalid after.",
+	Example: "spec.owner becomes required. An object that lacks it can still be relabelled, since the server lets unchanged values through, but it cannot be edited there or restored from a backup.",
+	WayOut:  "Mend the objects first, give the field a default, or loosen the schema. On the way back, leave the newer CRD in place.",
+	Blocks:  "an object is seen to fail",
 	observe: func(j *judgement) {
 		for _, crd := range j.After.List(object.CRD, "") {
 			if invalid := slices.Concat(j.refusedAsInvalid(crd), j.invalidStatuses(crd)); len(invalid) > 0 {
 				j.reportInvalid(crd, invalid)
 			}
+		}
+		for _, crd := range j.changedCRDs() {
+			j.reportTightenings(crd)
 		}
 	},
 }
@@ -89,10 +97,32 @@ func (j *judgement) reportInvalid(crd *unstructured.Unstructured, invalid []inva
 		}
 	}
 	f.Cause = fmt.Sprintf("the schema of %s refuses %s", j.To.Name, series(examples, mostLost))
-	if all := distinct(spell(invalid, func(i invalidity) string { return i.object.Ref().String() })); len(all) > len(examples) {
-		f.Cause += fmt.Sprintf(", %d objects in all", len(all))
-	}
+	f.Cause += j.tally(spell(invalid, func(i invalidity) *release.Object { return i.object }), len(examples))
 	j.report(f)
+}
+
+// reportTightenings warns of what could make an object invalid, where none was seen to become so.
+func (j *judgement) reportTightenings(crd *unstructured.Unstructured) {
+	var changes []string
+	var declared object.Path
+	for _, was := range j.crd(j.Before[object.KeyOf(crd)]).Versions {
+		now := j.crd(crd).Version(was.Name)
+		if !was.Served || now == nil {
+			continue
+		}
+		for _, t := range schema.Tightened(was, now) {
+			if changes = append(changes, cmp.Or(t.Path.Shape(), "the object")+" "+t.How); declared == nil {
+				declared = now.Declaration(t.Path)
+			}
+		}
+	}
+	if len(changes) > 0 {
+		j.report(finding.Finding{
+			Severity: finding.Warning, Object: object.Ref(crd), Evidence: j.places(object.KeyOf(crd), declared),
+			Cause: fmt.Sprintf("in %s, %s; an object that is valid now may not be then, though none was seen to fail", j.To.Name, series(changes, mostNamed)),
+			Next:  "try your real objects, with --objects and --objects-after or with `changeover check --live`",
+		})
+	}
 }
 
 // firstField returns the first field that a refusal names, or nil.

@@ -16,6 +16,9 @@ import (
 var dataRemoved = Rule{
 	Name:    "data-removed",
 	Meaning: "A CRD, Namespace or PersistentVolumeClaim leaves the release, and what it holds goes with it.",
+	Example: "A rollback prunes the CRD that the new release brought, and every object that users have made of it since.",
+	WayOut:  "Keep it in the release until its contents have moved, or mark it so that the deployer does not prune it (helm.sh/resource-policy: keep).",
+	Blocks:  "it holds data and would be deleted",
 	observe: func(j *judgement) {
 		for _, o := range plan.Pruned(j.From, j.To) {
 			if was := j.Before[o.Key()]; was != nil && object.HoldsData(o.Key().GroupKind) {
@@ -43,7 +46,7 @@ func (j *judgement) judgeRemoval(o *release.Object, was *unstructured.Unstructur
 	case j.stays(o.Key()):
 		f.Cause = fmt.Sprintf("it is not in %s and holds %s; this deployer left it, but one that prunes deletes both", j.To.Name, held)
 	case held == "":
-		f.Cause = fmt.Sprintf("it is not in %s, and is deleted with whatever it holds; here it held nothing", j.To.Name)
+		f.Cause = fmt.Sprintf("it is not in %s, and is deleted with whatever it holds; nothing was seen in it", j.To.Name)
 	default:
 		f.Severity = finding.Blocker
 		f.Cause = fmt.Sprintf("it is not in %s, and is deleted with %s", j.To.Name, held)
@@ -66,7 +69,8 @@ func (j *judgement) heldBy(holder *unstructured.Unstructured, inside func(object
 		leavesToo := j.previous(key) != nil && j.To.Get(key) == nil
 		return u == holder || leavesToo || key.GroupKind == object.ConfigMap && key.Name == "kube-root-ca.crt"
 	})
-	return series(spell(contents, func(u *unstructured.Unstructured) string { return object.Ref(u).String() }), mostNamed)
+	return series(spell(contents, func(u *unstructured.Unstructured) string { return object.Ref(u).String() }), mostNamed) +
+		j.tally(spell(contents, release.LiveObject), len(contents))
 }
 
 // stays reports whether the very object that was there before the change is still there, and not on its way out.

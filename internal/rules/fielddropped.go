@@ -13,10 +13,14 @@ import (
 var fieldDropped = Rule{
 	Name:    "field-dropped",
 	Meaning: "The server accepted a field, or its removal, and stored something else.",
+	Example: "A Service's manifest loses clusterIP: None. The apply succeeds, and the Service stays headless.",
+	WayOut:  "Set the field to the value that you want, recreate the object, or switch the field's feature gate on.",
+	Blocks:  "the change brings the difference in, and it is more than a changed value",
 	observe: func(j *judgement) {
 		for _, w := range j.Writes {
 			j.judgeRemovals(w)
-			j.judgeUnmet(w.Object, w.Unmet(), "the server accepts it and then ")
+			// The release in use has lived with its own, which an install has reported.
+			j.judgeUnmet(w.Object, w.Unmet(), "the server accepts it and then ", j.Direction == finding.Upgrade && j.From != nil)
 		}
 		for _, c := range j.Comparisons {
 			key := c.Object.Key()
@@ -26,12 +30,12 @@ var fieldDropped = Rule{
 			}
 			changed := object.Missing(object.Content(c.Held), object.Content(c.Now))
 			changed = slices.DeleteFunc(changed, func(d object.Difference) bool { return j.pruned(c, d) })
-			j.judgeUnmet(c.Object, changed, "at a write that does not touch them, the server ")
+			j.judgeUnmet(c.Object, changed, "at a write that does not touch them, the server ", true)
 		}
 	},
 }
 
-func (j *judgement) judgeUnmet(o *release.Object, unmet []object.Difference, preamble string) {
+func (j *judgement) judgeUnmet(o *release.Object, unmet []object.Difference, preamble string, blames bool) {
 	if len(unmet) == 0 {
 		return
 	}
@@ -45,12 +49,10 @@ func (j *judgement) judgeUnmet(o *release.Object, unmet []object.Difference, pre
 		}
 		return fmt.Sprintf("stores %s in %s", valueOf(o, d.Got), d.Path)
 	}), mostNamed)
-	// The release in use has lived with it, and a changed value is usually what someone's admission intends.
-	if j.Direction != finding.Install && slices.ContainsFunc(unmet, func(d object.Difference) bool { return d.Got == nil }) {
+	// A changed value is usually what someone's admission intends.
+	was := j.previous(o.Key())
+	if blames && slices.ContainsFunc(unmet, func(d object.Difference) bool { return d.Got == nil && (was == nil || d.Path.In(was.Object) == nil) }) {
 		f.Severity = finding.Blocker
-		if was := j.previous(o.Key()); was != nil && !slices.ContainsFunc(unmet, func(d object.Difference) bool { return d.Path.In(was.Object) == nil }) {
-			f.Severity = finding.Warning
-		}
 	}
 	j.report(f)
 }

@@ -12,6 +12,9 @@ import (
 var immutableField = Rule{
 	Name:    "immutable-field",
 	Meaning: "The server refuses to make this change in place.",
+	Example: "A Deployment's selector gains a label, or a Job's image changes.",
+	WayOut:  "Leave the field as it is, give the object a new name, or delete it just before the change.",
+	Blocks:  "nothing deletes the object first, as a Job's time to live or Flux's force annotation does",
 	observe: func(j *judgement) {
 		for _, r := range j.claim(func(r *evidence.Refusal) bool { return r.Reason == evidence.Immutable && r.Act == evidence.Apply }) {
 			key := r.Object.Key()
@@ -21,6 +24,9 @@ var immutableField = Rule{
 				Next:  "leave the field as it was, or give the object a new name, or delete it just before the " + string(j.Direction),
 			}
 			switch was := j.Before[key]; {
+			case r.Object.Forced:
+				f.Severity = finding.Warning
+				f.Next = "it is annotated to be deleted and made anew; see that your deployer heeds that, and that it holds no state"
 			case key.GroupKind == object.Job && was != nil && object.Has(was, "spec", "ttlSecondsAfterFinished"):
 				f.Severity = finding.Warning
 				f.Next = "wait until the finished Job's ttlSecondsAfterFinished has run out, or delete it first"

@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"fmt"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -54,13 +55,15 @@ func (j *judgement) claimConsequences() {
 			failed.Add(o.Unstructured)
 		}
 	}
+	// The last leg's deletion of it has not ended, and has its own finding.
+	j.claimStalls(func(key object.Key) bool { return j.Before[key] != nil && j.Before[key].GetDeletionTimestamp() != nil })
 	kinds := failed.Definitions()
 	j.claim(func(r *evidence.Refusal) bool {
 		switch key := r.Object.Key(); {
 		case r.Reason == evidence.NoNamespace:
 			return failed[object.Key{GroupKind: object.Namespace, Name: key.Namespace}] != nil
 		case r.Act == evidence.StartPod:
-			lacked, ok := lacks(r)
+			lacked, ok := r.Lacks(key.Namespace)
 			return ok && failed[lacked] != nil
 		default:
 			return kinds[key.GroupKind] != nil && r.Act != evidence.Copy && r.Reason != evidence.WebhookDown && r.Reason != evidence.ManagedVersion
@@ -146,8 +149,22 @@ func (j *judgement) relabelled(kind apischema.GroupKind) bool {
 // severityOf is that of a refusal that no better rule explains. A user's object that was never
 // accepted may be a faulty sample, and is no evidence against the release.
 func severityOf(r *evidence.Refusal) finding.Severity {
-	if r.Act == evidence.Create {
+	if r.Act == evidence.Create || r.Unsure {
 		return finding.Warning
 	}
 	return finding.Blocker
+}
+
+// tally counts the objects that these stand for, and says so if they are more than those that a cause names.
+func (j *judgement) tally(objects []*release.Object, named int) string {
+	total, seen := 0, map[object.Key]bool{}
+	for _, o := range objects {
+		if !seen[o.Key()] {
+			seen[o.Key()], total = true, total+max(1, j.Alike[o.Key()])
+		}
+	}
+	if total <= named {
+		return ""
+	}
+	return fmt.Sprintf(" (%d objects in all)", total)
 }

@@ -13,6 +13,8 @@ import (
 var leftBehind = Rule{
 	Name:    "left-behind",
 	Meaning: "An object of the other release stays in the cluster.",
+	Example: "kubectl apply leaves the old release's webhook configuration in force.",
+	WayOut:  "Delete it once nothing needs it, or use a deployer that prunes.",
 	observe: func(j *judgement) {
 		for _, o := range plan.Leaving(j.From, j.To) {
 			refused := slices.ContainsFunc(j.Refusals, func(r *evidence.Refusal) bool { return r.Act == evidence.Prune && r.Object == o })

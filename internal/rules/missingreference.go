@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/changeover-project/changeover/internal/evidence"
 	"github.com/changeover-project/changeover/internal/finding"
 	"github.com/changeover-project/changeover/internal/object"
 	"github.com/changeover-project/changeover/internal/release"
@@ -13,8 +14,16 @@ import (
 var missingReference = Rule{
 	Name:    "missing-reference",
 	Meaning: "Pods need a ConfigMap or Secret, or a key of one, that only the other release has.",
+	Example: "A ConfigMap is renamed, and the volume that mounts it is not. The old one is pruned, and the next pod never starts.",
+	WayOut:  "Refer to what the release ships, keep shipping it, or mark the reference optional.",
+	Blocks:  "it is gone, and nothing in the release names it as something to make",
 	observe: func(j *judgement) {
-		for _, o := range j.To.Objects {
+		users := spell(j.Comparisons, func(c evidence.Comparison) *release.Object { return c.Object })
+		for _, o := range slices.Concat(j.To.Objects, users) {
+			// It has run before anything is pruned.
+			if o.Hook != nil && !o.Hook.After {
+				continue
+			}
 			if needs := slices.DeleteFunc(object.Needs(o.Unstructured), func(n object.Need) bool { return !j.onlyInOther(n) }); len(needs) > 0 {
 				j.reportNeeds(o, needs)
 			}

@@ -3,18 +3,21 @@ package rules
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
-
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/changeover-project/changeover/internal/evidence"
 	"github.com/changeover-project/changeover/internal/finding"
 	"github.com/changeover-project/changeover/internal/object"
+	"github.com/changeover-project/changeover/internal/release"
 )
 
 var podRefused = Rule{
 	Name:    "pod-refused",
 	Meaning: "Admission refuses a workload's pods.",
+	Example: "A new sidecar has no securityContext, in a namespace that enforces the restricted level. The Deployment is accepted, and none of its pods.",
+	WayOut:  "Change the pod template, or the Pod Security level, quota or policy that refuses it.",
+	Blocks:  "the refusal does not rest on something that the cluster probably has, such as a PriorityClass",
 	observe: func(j *judgement) {
 		for _, r := range j.claim(func(r *evidence.Refusal) bool { return r.Act == evidence.StartPod }) {
 			j.report(j.podRefusal(r))
@@ -29,12 +32,12 @@ func (j *judgement) podRefusal(r *evidence.Refusal) finding.Finding {
 	template, _ := object.TemplateFields(r.Object.Key().GroupKind)
 	words := quote(podPreamble.ReplaceAllString(r.Message, ""))
 	f := finding.Finding{
-		Severity: finding.Blocker, Object: r.Object.Ref(),
+		Severity: severityOf(r), Object: r.Object.Ref(),
 		Cause:    j.stopsAt(r.Level) + "admission refuses its pods: " + words,
 		Next:     "change the pod template, or whatever refuses it",
 		Evidence: []string{r.Object.Source.At(object.Fields(template...)).String()},
 	}
-	lacked, lacking := lacks(r)
+	lacked, lacking := r.Lacks(r.Object.GetNamespace())
 	switch policy := j.refusingPolicy(r); {
 	case policy != nil:
 		f.Next = fmt.Sprintf("change the pod template, or policy %s or its parameters", r.By)
@@ -45,8 +48,8 @@ func (j *judgement) podRefusal(r *evidence.Refusal) finding.Finding {
 		}
 	case lacking:
 		f.Next = fmt.Sprintf("ship %s in %s, or give it with --with if the cluster has it", lacked, j.To.Name)
-		if j.Direction == finding.Install {
-			f.Severity = finding.Warning // This release is in use, so its clusters probably do.
+		if j.presumed(lacked) {
+			f.Severity = finding.Warning
 		}
 	case r.Reason == evidence.OverQuota:
 		f.Next = "raise the quota to fit the old and the new pods side by side, or lower the requests or maxSurge"
@@ -56,26 +59,20 @@ func (j *judgement) podRefusal(r *evidence.Refusal) finding.Finding {
 	return f
 }
 
-// lookups are the refusals of the admission plugins that look up what a pod names.
-var lookups = []struct {
-	kind    schema.GroupKind
-	pattern *regexp.Regexp
-}{
-	{object.ServiceAccount, regexp.MustCompile(`serviceaccount "([^"]+)" not found`)},
-	{schema.GroupKind{Group: "scheduling.k8s.io", Kind: "PriorityClass"}, regexp.MustCompile(`no PriorityClass with name (\S+) was found`)},
-	{schema.GroupKind{Group: "node.k8s.io", Kind: "RuntimeClass"}, regexp.MustCompile(`RuntimeClass "([^"]+)" not found`)},
-}
-
-// lacks returns the object for want of which a pod was refused, if that was why.
-func lacks(r *evidence.Refusal) (object.Key, bool) {
-	for _, lookup := range lookups {
-		if match := lookup.pattern.FindStringSubmatch(r.Message); match != nil {
-			key := object.Key{GroupKind: lookup.kind, Name: match[1]}
-			if !object.ClusterScoped(key.GroupKind) {
-				key.Namespace = r.Object.GetNamespace()
-			}
-			return key, true
-		}
+// presumed reports whether a workload's clusters probably have what it lacks here. Nothing says otherwise unless
+// the other release ships it, or the upgrade starts to name an account that nobody makes.
+func (j *judgement) presumed(lacked object.Key) bool {
+	if j.Live || j.previous(lacked) != nil {
+		return false
 	}
-	return object.Key{}, false
+	if j.Direction != finding.Upgrade || j.From == nil || lacked.GroupKind != object.ServiceAccount {
+		return true
+	}
+	return slices.ContainsFunc(j.From.Objects, func(o *release.Object) bool {
+		if !object.Workload(o.Key().GroupKind) {
+			return false
+		}
+		account, _, _ := object.Presumptions(object.PodOf(o.Unstructured))
+		return account == lacked
+	})
 }

@@ -17,6 +17,10 @@ type Rule struct {
 	Name string
 	// Meaning says in one sentence what a finding of it means.
 	Meaning string
+	// Example and WayOut are for the manual, in whole sentences.
+	Example, WayOut string
+	// Blocks completes "It is a blocker when". It is empty for a rule that never is.
+	Blocks string
 	// observe reports the faults that the evidence shows. It claims the refusals and stalls that it
 	// explains, so that no later rule reports a symptom of the same cause.
 	observe func(*judgement)
@@ -30,6 +34,7 @@ func All() []Rule {
 		crdVersionRemoved, crdFieldPruned, crdSchemaTightened,
 		webhookDeadlock, missingReference, podRefused,
 		immutableField, apiNotServed, fieldDropped,
+		replicaSetLoop, noLeaderLock, lockChanged,
 		applyRejected, rolloutStuck,
 	}
 }

@@ -13,6 +13,9 @@ import (
 var webhookDeadlock = Rule{
 	Name:    "webhook-deadlock",
 	Meaning: "A fail-closed webhook blocks its own pods or its own release, or outlives its backend.",
+	Example: "A webhook covers all pods, its own too. Once they are gone, nothing can admit new ones.",
+	WayOut:  "Exempt the backend's namespace, remove a webhook together with its backend, or set failurePolicy: Ignore.",
+	Blocks:  "its backend is in one of the releases",
 	observe: func(j *judgement) {
 		// A webhook that has been pruned may still have been in the way.
 		for _, hook := range slices.Concat(j.After.Webhooks(), j.Before.Webhooks()) {

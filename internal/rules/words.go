@@ -42,8 +42,8 @@ func distinct(items []string) []string {
 	return kept
 }
 
-func spell[T any](items []T, word func(T) string) []string {
-	words := make([]string, len(items))
+func spell[T, W any](items []T, word func(T) W) []W {
+	words := make([]W, len(items))
 	for i, item := range items {
 		words[i] = word(item)
 	}

@@ -59,7 +59,7 @@ type Request struct {
 
 // Get returns the programs. If they are not cached and micromamba is on PATH, it downloads them.
 func Get(ctx context.Context, req Request) (Set, error) {
-	minor, err := minorOf(cmp.Or(req.Version, DefaultVersion))
+	minor, err := MinorOf(cmp.Or(req.Version, DefaultVersion))
 	if err != nil {
 		return Set{}, err
 	}
@@ -143,14 +143,15 @@ func (s Set) check() error {
 	return nil
 }
 
-func minorOf(version string) (int, error) {
+// MinorOf reads a version of Kubernetes 1.
+func MinorOf(version string) (int, error) {
 	match := regexp.MustCompile(`^v?1\.(\d{1,3})(\.\d+)?$`).FindStringSubmatch(version)
 	if match == nil {
 		return 0, fmt.Errorf("%q is no Kubernetes version; write it like %s", version, DefaultVersion)
 	}
 	minor, _ := strconv.Atoi(match[1])
 	if minor < oldestMinor {
-		return 0, fmt.Errorf("the lab does not run Kubernetes %s; the oldest is %s", version, versionOf(oldestMinor))
+		return 0, fmt.Errorf("Kubernetes %s is too old; the oldest that changeover knows is %s", version, versionOf(oldestMinor))
 	}
 	return minor, nil
 }

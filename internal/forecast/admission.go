@@ -1,0 +1,218 @@
+package forecast
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	apischema "k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apiserver/pkg/admission"
+	"k8s.io/apiserver/pkg/admission/plugin/policy/matching"
+	"k8s.io/apiserver/pkg/admission/plugin/webhook/predicates/rules"
+	"k8s.io/apiserver/pkg/authentication/user"
+	"k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/changeover-project/changeover/internal/evidence"
+	"github.com/changeover-project/changeover/internal/object"
+)
+
+// gates are the webhooks that fail closed, the policies that deny, and the limits of each namespace.
+type gates struct {
+	webhooks []webhook
+	policies []*policy
+	limits   map[string][]*unstructured.Unstructured
+}
+
+type webhook struct {
+	object.Webhook
+	covers admissionv1.MatchResources
+	// conditions is nil if it has no matchConditions.
+	conditions *program
+}
+
+func affectsGates(kind apischema.GroupKind) bool {
+	return object.Gatekeeper(kind) || kind == object.ResourceQuota || kind == object.LimitRange
+}
+
+func (c *Cluster) gatesNow() *gates {
+	if c.gates != nil {
+		return c.gates
+	}
+	c.gates = &gates{limits: map[string][]*unstructured.Unstructured{}}
+	for _, u := range c.objects.Where(func(key object.Key) bool { return affectsGates(key.GroupKind) }) {
+		switch object.KindOf(u) {
+		case object.MutatingWebhooks, object.ValidatingWebhooks:
+			c.gates.webhooks = append(c.gates.webhooks, webhooksOf(u)...)
+		case object.ValidatingBinding:
+			if p := c.policyOf(u); p != nil {
+				c.gates.policies = append(c.gates.policies, p)
+			}
+		case object.ResourceQuota, object.LimitRange:
+			c.gates.limits[u.GetNamespace()] = append(c.gates.limits[u.GetNamespace()], u)
+		}
+	}
+	return c.gates
+}
+
+func webhooksOf(configuration *unstructured.Unstructured) []webhook {
+	var hooks []webhook
+	specs := object.As[admissionv1.MutatingWebhookConfiguration](configuration).Webhooks
+	for i, hook := range object.Webhooks(configuration) {
+		if !hook.FailsClosed {
+			continue
+		}
+		w := webhook{Webhook: hook, covers: admissionv1.MatchResources{
+			NamespaceSelector: specs[i].NamespaceSelector, ObjectSelector: specs[i].ObjectSelector, MatchPolicy: specs[i].MatchPolicy,
+		}}
+		for _, rule := range specs[i].Rules {
+			w.covers.ResourceRules = append(w.covers.ResourceRules, admissionv1.NamedRuleWithOperations{RuleWithOperations: rule})
+		}
+		if len(specs[i].MatchConditions) > 0 {
+			// The webhook is called where this refuses.
+			w.conditions = compile(hook.Name, admissionv1.ValidatingAdmissionPolicySpec{
+				MatchConditions: specs[i].MatchConditions, Validations: []admissionv1.Validation{{Expression: "false"}},
+			})
+		}
+		hooks = append(hooks, w)
+	}
+	return hooks
+}
+
+// admitUnlessRefused returns answer if it is a refusal, and otherwise what admission says.
+func (c *Cluster) admitUnlessRefused(answer *evidence.Answer, u, was *unstructured.Unstructured) *evidence.Answer {
+	if answer != nil {
+		return answer
+	}
+	return c.admit(u, was)
+}
+
+// admit returns the refusal of a create (was is nil), an update, or a deletion (u is nil) by a policy,
+// or by a webhook that is down. A webhook that is up is taken to admit.
+func (c *Cluster) admit(u, was *unstructured.Unstructured) *evidence.Answer {
+	g := c.gatesNow()
+	if len(g.webhooks)+len(g.policies) == 0 {
+		return nil
+	}
+	request := c.requestFor(u, was)
+	for _, p := range g.policies {
+		if answer := c.enforce(p, request); answer != nil {
+			return answer
+		}
+	}
+	for _, hook := range g.webhooks {
+		if rules.IsExemptAdmissionConfigurationResource(request) || !c.covers(hook.covers, request) {
+			continue
+		}
+		why := c.unreachable(hook.Webhook)
+		if why == "" {
+			continue
+		}
+		if hook.conditions == nil || c.denial(hook.conditions, request, nil) != "" {
+			return new(evidence.AnswerIn(fmt.Sprintf("failed calling webhook %q: %s", hook.Name, why)))
+		}
+	}
+	return nil
+}
+
+// unreachable says why a webhook's backend does not answer, or "" if it does.
+func (c *Cluster) unreachable(hook object.Webhook) string {
+	service := c.objects[hook.Service]
+	switch {
+	case hook.Service.Name == "", slices.Contains(c.Assumed, hook.Service):
+		return ""
+	case service == nil:
+		return fmt.Sprintf("service %q not found", hook.Service.Name)
+	}
+	up := maps.Clone(c.running)
+	up.Add(service)
+	if len(up.Backends(hook)) > 0 {
+		return ""
+	}
+	return fmt.Sprintf("no endpoints available for service %q", hook.Service.Name)
+}
+
+func (c *Cluster) requestFor(u, was *unstructured.Unstructured) admission.Attributes {
+	subject, operation := cmp.Or(u, was), admission.Update
+	var now, old runtime.Object
+	if u != nil {
+		now = u
+	} else {
+		operation = admission.Delete
+	}
+	if was != nil {
+		old = was
+	} else {
+		operation = admission.Create
+	}
+	resource, _ := meta.UnsafeGuessKindToResource(subject.GroupVersionKind())
+	if crd := c.definitions[object.KindOf(subject)]; crd != nil {
+		resource.Resource = object.Text(crd, "spec", "names", "plural")
+	}
+	namespace := subject.GetNamespace()
+	if object.KindOf(subject) == object.Namespace {
+		namespace = subject.GetName()
+		if u != nil {
+			now = labelled(u)
+		}
+	}
+	return admission.NewAttributesRecord(now, old, subject.GroupVersionKind(), namespace, subject.GetName(), resource, "", operation, nil, false, &user.DefaultInfo{})
+}
+
+// covers runs the server's own matching of rules and selectors.
+func (c *Cluster) covers(match admissionv1.MatchResources, request admission.Attributes) bool {
+	// All versions of a custom kind are equivalent. Of a built-in kind, the server serves few besides the one.
+	equivalent := match.MatchPolicy == nil || *match.MatchPolicy == admissionv1.Equivalent
+	if equivalent && !object.BuiltIn(request.GetKind().GroupKind()) {
+		match = *match.DeepCopy()
+		for i := range match.ResourceRules {
+			match.ResourceRules[i].APIVersions = []string{"*"}
+		}
+	}
+	match.MatchPolicy = new(admissionv1.Exact)
+	matches, _, _, err := matching.NewMatcher(namespaces{c}, nil).Matches(request, objectInterfaces, criteria{match})
+	return matches && err == nil
+}
+
+var objectInterfaces = admission.NewObjectInterfacesFromScheme(scheme.Scheme)
+
+type criteria struct{ match admissionv1.MatchResources }
+
+func (c criteria) GetMatchResources() admissionv1.MatchResources { return c.match }
+
+func (c criteria) GetParsedNamespaceSelector() (labels.Selector, error) {
+	return metav1.LabelSelectorAsSelector(cmp.Or(c.match.NamespaceSelector, &metav1.LabelSelector{}))
+}
+
+func (c criteria) GetParsedObjectSelector() (labels.Selector, error) {
+	return metav1.LabelSelectorAsSelector(cmp.Or(c.match.ObjectSelector, &metav1.LabelSelector{}))
+}
+
+// namespaces is the matcher's view of the cluster, in which every namespace exists.
+type namespaces struct{ *Cluster }
+
+func (n namespaces) Get(name string) (*corev1.Namespace, error) { return n.namespace(name), nil }
+
+func (namespaces) List(labels.Selector) ([]*corev1.Namespace, error) {
+	return nil, errors.ErrUnsupported
+}
+
+func (c *Cluster) namespace(name string) *corev1.Namespace {
+	key := object.Key{GroupKind: object.Namespace, Name: name}
+	return object.As[corev1.Namespace](labelled(cmp.Or(c.objects[key], object.Stub(key, "v1"))))
+}
+
+// labelled returns a Namespace with the label that the server gives each.
+func labelled(namespace *unstructured.Unstructured) *unstructured.Unstructured {
+	u := object.ShallowCopy(namespace)
+	u.SetLabels(labels.Merge(u.GetLabels(), labels.Set{corev1.LabelMetadataName: u.GetName()}))
+	return u
+}

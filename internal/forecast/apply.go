@@ -1,0 +1,97 @@
+package forecast
+
+import (
+	"fmt"
+	"reflect"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/changeover-project/changeover/internal/evidence"
+	"github.com/changeover-project/changeover/internal/finding"
+	"github.com/changeover-project/changeover/internal/object"
+	"github.com/changeover-project/changeover/internal/release"
+)
+
+// apply stores a manifest of a release, or returns the server's refusal.
+func (m *move) apply(o *release.Object) *evidence.Answer {
+	key, trial := o.Key(), m.Trials[o]
+	was, previous := m.objects[key], m.applied[key]
+	switch {
+	case was != nil && o.CreateOnly:
+		return nil
+	case was != nil && trial == nil && object.BuiltIn(key.GroupKind) && reflect.DeepEqual(previous.Object, o.Object):
+		return m.admit(was, was)
+	}
+	if answer := m.tried(o); answer != nil {
+		return answer
+	}
+	u, manifest := o.Unstructured, o.Unstructured
+	var answer *evidence.Answer
+	switch {
+	case !object.BuiltIn(key.GroupKind):
+		// An update is ratcheted, and an install of the same release would not be.
+		if u, answer = m.storeCustom(u, was); answer == nil && was != nil {
+			_, anew := m.storeCustom(o.Unstructured, nil)
+			m.refuse(evidence.Copy, o, anew, "")
+		}
+	case trial != nil && trial.Stored != nil:
+		u = trial.Stored
+		m.record.Writes = append(m.record.Writes, trial.Write)
+		// With no manifests for the other side, like is compared with like: both as the server stores them.
+		if trial.AgainstLive {
+			manifest = u
+		}
+	default:
+		answer = m.checkBuiltIn(u, previous, m.Direction != finding.Upgrade)
+		m.noteKeptAddress(o, previous)
+	}
+	if answer = m.admitUnlessRefused(answer, u, was); answer != nil {
+		return answer
+	}
+	m.put(u, manifest)
+	switch {
+	case object.Workload(key.GroupKind):
+		m.rolling = append(m.rolling, o)
+	case key.GroupKind == object.CRD:
+		m.noteNameClash(o)
+	}
+	return nil
+}
+
+// checkBuiltIn is the server's validation of a built-in kind, as far as libraries have it.
+// previous is the manifest that is in force, or nil. proven is true for the release in use.
+func (c *Cluster) checkBuiltIn(u, previous *unstructured.Unstructured, proven bool) *evidence.Answer {
+	kind := u.GroupVersionKind()
+	if life, known := object.LifecycleOf(kind); !known || !life.Spans(c.Minor) || life.OptIn && c.Trials == nil {
+		return notServed(u)
+	}
+	if kind.GroupKind() == object.CRD {
+		return c.checkCRD(u, proven)
+	}
+	if answer := checkShape(u); answer != nil {
+		return answer
+	}
+	if previous == nil || previous.GetAPIVersion() != u.GetAPIVersion() {
+		return nil
+	}
+	return checkImmutable(previous, u)
+}
+
+func notServed(u *unstructured.Unstructured) *evidence.Answer {
+	return &evidence.Answer{Reason: evidence.NotServed, Message: fmt.Sprintf("no matches for kind %q in version %q", u.GetKind(), u.GetAPIVersion())}
+}
+
+// noteKeptAddress records that a headless Service stays so when its manifest stops asking for that.
+func (m *move) noteKeptAddress(o *release.Object, previous *unstructured.Unstructured) {
+	if o.Key().GroupKind != object.Service || previous == nil || object.Text(previous, "spec", "clusterIP") != "None" ||
+		object.Has(o.Unstructured, "spec", "clusterIP") || object.Text(o.Unstructured, "spec", "type") == "ExternalName" {
+		return
+	}
+	stored := o.DeepCopy()
+	_ = unstructured.SetNestedField(stored.Object, "None", "spec", "clusterIP") // Where spec is no map, the shape is refused.
+	m.record.Writes = append(m.record.Writes, evidence.Write{Object: o, Stored: stored, Fresh: o.Unstructured})
+}
+
+func sameSpec(a, b *unstructured.Unstructured) bool {
+	return reflect.DeepEqual(a.Object["spec"], b.Object["spec"])
+}
