@@ -46,7 +46,7 @@ linters:
             - github.com/changeover-project/changeover/internal/release
         decisions:
           list-mode: lax
-          files: ["**/internal/schema/**", "**/internal/plan/**", "**/internal/health/**", "**/internal/rules/**", "!$test"]
+          files: ["**/internal/schema/**", "**/internal/plan/**", "**/internal/health/**", "**/internal/rules/**", "**/internal/itinerary/**", "**/internal/forecast/**", "!$test"]
           deny:
             - {pkg: github.com/changeover-project/changeover/internal/, desc: imports point one way}
             - {pkg: os, desc: no I/O here}
@@ -60,6 +60,8 @@ linters:
             - github.com/changeover-project/changeover/internal/schema
             - github.com/changeover-project/changeover/internal/plan
             - github.com/changeover-project/changeover/internal/health
+            - github.com/changeover-project/changeover/internal/rules
+            - github.com/changeover-project/changeover/internal/itinerary
         cluster:
           list-mode: lax
           files: ["**/internal/kube/**", "**/internal/collect/**", "!$test"]
@@ -104,6 +106,7 @@ linters:
             - github.com/changeover-project/changeover/internal/finding
             - github.com/changeover-project/changeover/internal/release
             - github.com/changeover-project/changeover/internal/evidence
+            - github.com/changeover-project/changeover/internal/rules
   exclusions:
     presets: [std-error-handling]
 

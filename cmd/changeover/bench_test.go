@@ -33,13 +33,21 @@ func pairArgs(dir string) []string {
 	return []string{dir + "/from", dir + "/to", "--objects", dir + "/objects", "--objects-after", dir + "/objects-to"}
 }
 
-// measure runs changeover, and reports the slowest run and the highest peak of its own memory.
 func measure(b *testing.B, args ...string) {
+	b.Helper()
+	measureCommand(b, 1, func() *exec.Cmd {
+		cmd, _ := command(b, args...)
+		return cmd
+	})
+}
+
+// measureCommand reports the slowest run, and the highest peak of the process's own memory.
+func measureCommand(b *testing.B, worstCode int, next func() *exec.Cmd) {
 	b.Helper()
 	var slowest time.Duration
 	var peak float64
 	for b.Loop() {
-		cmd, _ := command(b, args...)
+		cmd := next()
 		start := time.Now()
 		if err := cmd.Start(); err != nil {
 			b.Fatal(err)
@@ -52,7 +60,7 @@ func measure(b *testing.B, args ...string) {
 			case <-sample:
 				peak = max(peak, peakMegabytes(cmd.Process.Pid))
 			case err := <-ended:
-				if code := exitCode(err); code != 0 && code != 1 {
+				if code := exitCode(err); code < 0 || code > worstCode {
 					b.Fatalf("exit code %d", code)
 				}
 				cmd = nil

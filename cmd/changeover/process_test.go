@@ -3,7 +3,6 @@ package main
 import (
 	"bufio"
 	"bytes"
-	"context"
 	"io"
 	"os"
 	"os/exec"
@@ -11,9 +10,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
-
-	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/changeover-project/changeover/internal/lab/labtest"
 	"github.com/changeover-project/changeover/internal/lab/programs"
@@ -50,13 +46,6 @@ func awaitLine(t *testing.T, r io.Reader, prefix string) string {
 	return ""
 }
 
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	if err := wait.PollUntilContextTimeout(t.Context(), 20*time.Millisecond, time.Minute, true, func(context.Context) (bool, error) { return holds(), nil }); err != nil {
-		t.Fatalf("never happened: %s", what)
-	}
-}
-
 // processesIn counts those whose environment names scratch. It needs /proc.
 func processesIn(scratch string) int {
 	paths, _ := filepath.Glob("/proc/[0-9]*/environ")
@@ -82,7 +71,7 @@ func TestNothingOutlivesARehearsal(t *testing.T) {
 			if err := cmd.Start(); err != nil {
 				t.Fatal(err)
 			}
-			eventually(t, "the deployer starts", func() bool { _, err := os.Stat(started); return err == nil })
+			labtest.Eventually(t, "the deployer starts", func() bool { _, err := os.Stat(started); return err == nil })
 			// changeover, the lab's three programs, the deployer and its child, and two watchdogs.
 			if n := processesIn(scratch); n < 8 {
 				t.Errorf("only %d processes are seen to run", n)
@@ -93,7 +82,7 @@ func TestNothingOutlivesARehearsal(t *testing.T) {
 			if code := exitCode(cmd.Wait()); code != wantCode {
 				t.Errorf("exit code %d, want %d", code, wantCode)
 			}
-			eventually(t, "the processes and files go", func() bool {
+			labtest.Eventually(t, "the processes and files go", func() bool {
 				left, _ := os.ReadDir(scratch)
 				return processesIn(scratch) == 0 && len(left) == 0
 			})

@@ -43,7 +43,11 @@ func (m *move) apply(o *release.Object) *evidence.Answer {
 		}
 	default:
 		answer = m.checkBuiltIn(u, previous, m.Direction != finding.Upgrade)
-		m.noteKeptAddress(o, previous)
+		if kept := keptAddress(o.Unstructured, previous); kept != nil {
+			m.record.Writes = append(m.record.Writes, evidence.Write{Object: o, Stored: kept, Fresh: o.Unstructured})
+			manifest = kept
+		}
+		u = object.Intent(manifest, true)
 	}
 	if answer = m.admitUnlessRefused(answer, u, was); answer != nil {
 		return answer
@@ -81,15 +85,15 @@ func notServed(u *unstructured.Unstructured) *evidence.Answer {
 	return &evidence.Answer{Reason: evidence.NotServed, Message: fmt.Sprintf("no matches for kind %q in version %q", u.GetKind(), u.GetAPIVersion())}
 }
 
-// noteKeptAddress records that a headless Service stays so when its manifest stops asking for that.
-func (m *move) noteKeptAddress(o *release.Object, previous *unstructured.Unstructured) {
-	if o.Key().GroupKind != object.Service || previous == nil || object.Text(previous, "spec", "clusterIP") != "None" ||
-		object.Has(o.Unstructured, "spec", "clusterIP") || object.Text(o.Unstructured, "spec", "type") == "ExternalName" {
-		return
+// keptAddress returns a Service as it stays when its manifest stops asking for it to be headless, or nil for any other change.
+func keptAddress(manifest, previous *unstructured.Unstructured) *unstructured.Unstructured {
+	if object.KindOf(manifest) != object.Service || previous == nil || object.Text(previous, "spec", "clusterIP") != "None" ||
+		object.Has(manifest, "spec", "clusterIP") || object.Text(manifest, "spec", "type") == "ExternalName" {
+		return nil
 	}
-	stored := o.DeepCopy()
-	_ = unstructured.SetNestedField(stored.Object, "None", "spec", "clusterIP") // Where spec is no map, the shape is refused.
-	m.record.Writes = append(m.record.Writes, evidence.Write{Object: o, Stored: stored, Fresh: o.Unstructured})
+	kept := manifest.DeepCopy()
+	_ = unstructured.SetNestedField(kept.Object, "None", "spec", "clusterIP") // Where spec is no map, the shape is refused.
+	return kept
 }
 
 func sameSpec(a, b *unstructured.Unstructured) bool {

@@ -50,9 +50,10 @@ func (c *Cluster) storeCustom(manifest, was *unstructured.Unstructured) (*unstru
 func throughStorage(u *unstructured.Unstructured, crd *schema.CRD) *unstructured.Unstructured {
 	own := crd.Version(u.GroupVersionKind().Version)
 	if storage := crd.Storage(); storage != nil && storage != own && !crd.Converts() {
+		// Only the storage version's defaults are filled in on the way out.
 		storage.Coerce(u)
+		own.Prune(u)
 	}
-	own.Coerce(u)
 	return u
 }
 

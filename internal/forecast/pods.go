@@ -53,8 +53,12 @@ func (m *move) start(o *release.Object) *evidence.Answer {
 		delete(m.running, key)
 	}
 	answer := m.reconcile(o, m.admitPod(workload, old))
-	if answer == nil && key.GroupKind != object.Job && key.GroupKind != object.CronJob {
+	switch {
+	case answer != nil, key.GroupKind == object.CronJob:
+	case key.GroupKind != object.Job:
 		m.running[key] = workload
+	case object.Fields("spec", "ttlSecondsAfterFinished").In(workload.Object) == int64(0):
+		m.remove(key)
 	}
 	return answer
 }

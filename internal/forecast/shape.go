@@ -21,6 +21,9 @@ import (
 // builtInSchemas are the ones that server-side apply holds a manifest to.
 var builtInSchemas = sync.OnceValue(func() managedfields.TypeConverter { return applyconfigurations.NewTypeConverter(scheme.Scheme) })
 
+// Prepare loads what every forecast needs. It is optional, and for a caller with a core to spare.
+func Prepare() { builtInSchemas() }
+
 // checkShape refuses a built-in object with a stray or mistyped field, bad labels, or a selector that misses its own pods.
 // The rest of the server's validation of built-in kinds is in no library.
 func checkShape(manifest *unstructured.Unstructured) *evidence.Answer {

@@ -54,7 +54,7 @@ func (m *move) create(objects *release.Release, act evidence.Act) {
 func (m *move) createOne(o *release.Object, act evidence.Act) (answer *evidence.Answer) {
 	u, was := o.Unstructured, m.objects[o.Key()]
 	if object.BuiltIn(o.Key().GroupKind) {
-		answer = m.checkBuiltIn(u, nil, false)
+		u, answer = object.Intent(u, true), m.checkBuiltIn(u, nil, false)
 	} else if u, answer = m.storeCustom(u, was); answer != nil && answer.Reason == evidence.UnknownField && act == evidence.Restore {
 		answer = nil // In a cluster that had come this way, the object would be there without the field.
 	}

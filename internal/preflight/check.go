@@ -24,7 +24,7 @@ const (
 
 // Offline checks the input against Kubernetes 1.minor, with no cluster.
 func Offline(in itinerary.Input, minor int) *report.Report {
-	c := newCheck(in)
+	c := newCheck(in, minor)
 	opts := forecast.Options{Minor: minor, Schemas: c.schemas, Assumed: in.AssumedServices(), Gaps: &c.ledger.Gaps}
 	empty := forecast.New(opts, in.With.Set())
 	// A forecast cannot fail.
@@ -45,8 +45,8 @@ type check struct {
 	schemas *schema.Cache
 }
 
-func newCheck(in itinerary.Input) *check {
-	c := &check{Input: in, ledger: itinerary.NewLedger(in), schemas: &schema.Cache{}}
+func newCheck(in itinerary.Input, minor int) *check {
+	c := &check{Input: in, ledger: itinerary.NewLedger(in), schemas: &schema.Cache{Minor: minor}}
 	c.readChangedCRDs()
 	return c
 }
@@ -54,15 +54,22 @@ func newCheck(in itinerary.Input) *check {
 // readChangedCRDs does the slowest work ahead, on every core. The forecast itself runs on one.
 func (c *check) readChangedCRDs() {
 	var group sync.WaitGroup
+	group.Go(forecast.Prepare)
 	for _, crd := range c.To.Set().List(object.CRD, "") {
 		was := c.From.Get(object.KeyOf(crd))
 		if was != nil && reflect.DeepEqual(was.Object["spec"], crd.Object["spec"]) {
 			continue
 		}
 		group.Go(func() { c.schemas.Read(crd).Faults(crd) })
-		if was != nil {
-			group.Go(func() { c.schemas.Read(was.Unstructured) })
+		if was == nil {
+			continue
 		}
+		group.Go(func() {
+			for old, now := range c.schemas.Read(was.Unstructured).Successions(c.schemas.Read(crd)) {
+				old.Compare(now)
+				now.Compare(old)
+			}
+		})
 	}
 	group.Wait()
 }

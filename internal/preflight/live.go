@@ -45,7 +45,7 @@ func Live(ctx context.Context, client *kube.Client, in itinerary.Input) (*report
 	if l.againstLive {
 		in.From = l.baseline(in.To)
 	}
-	l.check = newCheck(in)
+	l.check = newCheck(in, minor)
 	if err := l.gather(ctx, minor); err != nil {
 		return nil, l.ledger.RedactError(err)
 	}

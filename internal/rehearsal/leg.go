@@ -24,7 +24,7 @@ func (s *stage) play(ctx context.Context, l itinerary.Leg) (evidence.Record, err
 		return record, fmt.Errorf("%s: %w", l.Name, err)
 	}
 	s.noteGaps(l)
-	found := s.ledger.Enter(l, record, &schema.Cache{})
+	found := s.ledger.Enter(l, record, &schema.Cache{Minor: s.minor})
 	s.report.Legs = append(s.report.Legs, evidence.Leg{Name: l.Name, Direction: l.Blamed(), Release: l.To.Name, Start: start, End: time.Now()})
 	s.Progress.End(l.To.Name, found)
 	return record, nil

@@ -55,7 +55,7 @@ func TestScenarios(t *testing.T) {
 		t.Run(s.Name, func(t *testing.T) {
 			t.Parallel()
 			result, shown := rehearse(t, scenario.Namespace, scenario.Load(t, s.Dir, scenario.Namespace, "from", "to", "with", "objects", "objects-after"))
-			s.Check(t, result.Findings, result.NotExercised, shown)
+			s.Check(t, "rehearse", result.Findings, result.NotExercised, shown)
 		})
 	}
 }
@@ -65,7 +65,11 @@ func TestCorpus(t *testing.T) {
 	for _, pair := range slices.Concat(scenario.Pairs(t, "cases"), scenario.Pairs(t, "releases")) {
 		t.Run(pair.Name, func(t *testing.T) {
 			t.Parallel()
-			result, _ := rehearse(t, "default", scenario.Load(t, pair.Dir, "default", "from", "to", "with", "objects", "objects-to"))
+			result, shown := rehearse(t, "default", scenario.Load(t, pair.Dir, "default", "from", "to", "with", "objects", "objects-to"))
+			// From 1.36 a server holds numbers to their format, whichever version it emulates.
+			if strings.Contains(result.Kubernetes, "emulated") && strings.Contains(shown, "with format int32") {
+				t.Skipf("%s refuses the pair's objects, which the version of its truth took", result.Kubernetes)
+			}
 			pair.Check(t, result.Findings)
 		})
 	}

@@ -133,3 +133,24 @@ func TestProgressInAPipe(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+func TestSARIF(t *testing.T) {
+	r := sample()
+	r.To.Path = "new release/"
+	r.Findings[0].Cause, r.Findings[0].Evidence = "rules[0](x) {1}", []string{"old/a.yaml:3", "new release/a.yaml:7", "the cluster's Widget main"}
+	r.Findings[1].Waived = "known"
+	var got sarifLog
+	if err := json.Unmarshal([]byte(render(t, "sarif", r)), &got); err != nil {
+		t.Fatal(err)
+	}
+	first, second := got.Runs[0].Results[0], got.Runs[0].Results[1]
+	if at := first.Locations[0].Physical; first.Level != "error" || at.Artifact.URI != "new%20release/a.yaml" || at.Region.StartLine != 7 || len(first.Related) != 1 {
+		t.Errorf("the first result is %+v", first)
+	}
+	if want := `On rollback, Deployment shop/operator: rules\[0\](x) {{1}}. Next: mend it.`; first.Message.Text != want {
+		t.Errorf("its message is %s, want %s", first.Message.Text, want)
+	}
+	if second.Level != "warning" || second.Suppressions[0].Justification != "known" {
+		t.Errorf("the second result is %+v", second)
+	}
+}

@@ -37,7 +37,7 @@ func (j *judgement) rejection(r *evidence.Refusal) finding.Finding {
 	case evidence.Prune:
 		f.Cause, f.Next = "the server refuses to delete it", "lift what protects it, or keep it in the release"
 	case evidence.Create:
-		f.Cause = fmt.Sprintf("the server refuses this object of yours under %s, so it was not rehearsed in full", j.To.Name)
+		f.Cause = fmt.Sprintf("the server refuses this object of yours under %s, so it is no evidence of what becomes of it", j.To.Name)
 	case evidence.Use:
 		f.Cause = fmt.Sprintf("under %s the server refuses to read or update it", j.To.Name)
 	default:

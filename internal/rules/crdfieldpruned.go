@@ -89,11 +89,9 @@ func (j *judgement) removedFields(crd *unstructured.Unstructured) []removal {
 		return nil
 	}
 	var removed []removal
-	for _, was := range before.Versions {
-		if now := after.Version(was.Name); was.Served && now != nil {
-			for _, path := range schema.Removed(was, now) {
-				removed = append(removed, removal{path, was})
-			}
+	for was, now := range before.Successions(after) {
+		for _, path := range was.Compare(now).Removed {
+			removed = append(removed, removal{path, was})
 		}
 	}
 	return removed
@@ -136,7 +134,7 @@ func (j *judgement) reportRemovedFields(crd *unstructured.Unstructured, removed 
 	f := j.prunedFinding(crd, removed[0])
 	fields := spell(removed, func(r removal) string { return r.path.Shape() })
 	f.Cause = fmt.Sprintf("%s has no %s; an object that holds a value there loses it at its next write, though none was seen to",
-		j.To.Name, series(fields, mostNamed))
+		j.To.Name, series(fields, 2*mostNamed))
 	j.report(f)
 }
 

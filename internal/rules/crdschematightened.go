@@ -12,7 +12,6 @@ import (
 	"github.com/changeover-project/changeover/internal/finding"
 	"github.com/changeover-project/changeover/internal/object"
 	"github.com/changeover-project/changeover/internal/release"
-	"github.com/changeover-project/changeover/internal/schema"
 )
 
 var crdSchemaTightened = Rule{
@@ -105,12 +104,8 @@ func (j *judgement) reportInvalid(crd *unstructured.Unstructured, invalid []inva
 func (j *judgement) reportTightenings(crd *unstructured.Unstructured) {
 	var changes []string
 	var declared object.Path
-	for _, was := range j.crd(j.Before[object.KeyOf(crd)]).Versions {
-		now := j.crd(crd).Version(was.Name)
-		if !was.Served || now == nil {
-			continue
-		}
-		for _, t := range schema.Tightened(was, now) {
+	for was, now := range j.crd(j.Before[object.KeyOf(crd)]).Successions(j.crd(crd)) {
+		for _, t := range was.Compare(now).Tightened {
 			if changes = append(changes, cmp.Or(t.Path.Shape(), "the object")+" "+t.How); declared == nil {
 				declared = now.Declaration(t.Path)
 			}

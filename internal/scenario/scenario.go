@@ -7,7 +7,8 @@
 //	SEVERITY DIRECTION RULE KIND NAME [~ part of the cause]
 //
 // and the findings must be exactly those. A line "gap ~ text" is something not exercised, and
-// "never ~ text" is text that no report may hold.
+// "never ~ text" is text that no report may hold. A check and a rehearsal must both find the same,
+// but for the lines that start with "check: " or "rehearse: ".
 package scenario
 
 import (
@@ -72,11 +73,7 @@ func (s *Scenario) unpack(name string) error {
 			s.want = slices.Collect(strings.Lines(string(section.Data)))
 			continue
 		}
-		var manifests strings.Builder
-		t, err := template.New(section.Name).Funcs(shorthands).Parse(string(section.Data))
-		if err == nil {
-			err = t.Execute(&manifests, nil)
-		}
+		manifests, err := render(string(section.Data))
 		if err != nil {
 			return err
 		}
@@ -91,13 +88,35 @@ func (s *Scenario) unpack(name string) error {
 			if err := os.MkdirAll(filepath.Dir(target), 0o700); err != nil {
 				return err
 			}
-			if err := os.WriteFile(target, []byte(manifests.String()), 0o600); err != nil {
+			if err := os.WriteFile(target, []byte(manifests), 0o600); err != nil {
 				return err
 			}
 		}
 	}
 	return nil
 }
+
+func render(text string) (string, error) {
+	var manifests strings.Builder
+	t, err := template.New("manifests").Funcs(shorthands).Parse(text)
+	if err == nil {
+		err = t.Execute(&manifests, nil)
+	}
+	return manifests.String(), err
+}
+
+// Render expands the shorthands in text.
+func Render(t testing.TB, text string) string {
+	t.Helper()
+	manifests, err := render(text)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return manifests
+}
+
+// Want returns a scenario that has only these lines of want.
+func Want(lines ...string) Scenario { return Scenario{want: lines} }
 
 // Load reads the named parts of a pair in dir, ready for use together. A part that is not there is empty.
 func Load(t testing.TB, dir, namespace string, parts ...string) []*release.Release {
@@ -119,14 +138,15 @@ func Load(t testing.TB, dir, namespace string, parts ...string) []*release.Relea
 	return releases
 }
 
-// Check fails the test unless the findings and gaps are what the scenario wants. reports is all that was printed.
-func (s Scenario) Check(t testing.TB, findings []finding.Finding, gaps finding.Gaps, reports string) {
+// Check fails the test unless the findings and gaps are what the scenario wants of a command. reports is all that was printed.
+func (s Scenario) Check(t testing.TB, command string, findings []finding.Finding, gaps finding.Gaps, reports string) {
 	t.Helper()
 	findings = slices.Clone(findings)
 	for _, line := range s.want {
-		subject, text, _ := strings.Cut(strings.TrimSpace(line), " ~ ")
+		subject, text, _ := strings.Cut(strings.TrimPrefix(strings.TrimSpace(line), command+": "), " ~ ")
 		i := slices.IndexFunc(findings, func(f finding.Finding) bool { return Summary(f) == subject })
 		switch {
+		case strings.Contains(subject, ": "): // It is for the other command.
 		case subject == "never":
 			if strings.Contains(reports, text) {
 				t.Errorf("a report holds %q", text)

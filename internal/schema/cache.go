@@ -8,8 +8,10 @@ import (
 )
 
 // Cache reads each CRD once: a large one takes longer to read than to judge. It is safe for
-// concurrent use, and the zero value is ready. It keeps what it has read, so drop it when done.
+// concurrent use. It keeps what it has read, so drop it when done.
 type Cache struct {
+	// Minor is the version of Kubernetes 1 whose validation is wanted.
+	Minor int
 	// entries are keyed by the address of the spec, which shallow copies of a CRD share.
 	entries sync.Map
 }
@@ -20,7 +22,7 @@ func (c *Cache) Read(u *unstructured.Unstructured) *CRD {
 		return nil
 	}
 	spec, _ := u.Object["spec"].(map[string]any)
-	entry, _ := c.entries.LoadOrStore(reflect.ValueOf(spec).UnsafePointer(), sync.OnceValue(func() *CRD { return read(spec) }))
+	entry, _ := c.entries.LoadOrStore(reflect.ValueOf(spec).UnsafePointer(), sync.OnceValue(func() *CRD { return read(spec, c.Minor) }))
 	read, _ := entry.(func() *CRD)
 	return read()
 }

@@ -27,7 +27,7 @@ type CRD struct {
 	faults    field.ErrorList
 }
 
-func read(spec map[string]any) *CRD {
+func read(spec map[string]any, minor int) *CRD {
 	c := &CRD{Spec: object.As[apiextensionsv1.CustomResourceDefinition](&unstructured.Unstructured{Object: map[string]any{"spec": spec}}).Spec}
 	apiextensionsv1.SetDefaults_CustomResourceDefinitionSpec(&c.Spec)
 	if hook := c.Spec.Conversion.Webhook; hook != nil && hook.ClientConfig != nil && hook.ClientConfig.Service != nil {
@@ -38,7 +38,7 @@ func read(spec map[string]any) *CRD {
 		if v.Schema != nil && v.Schema.OpenAPIV3Schema != nil && !c.Spec.PreserveUnknownFields {
 			root = v.Schema.OpenAPIV3Schema
 		}
-		version := newVersion(root)
+		version := newVersion(root, minor)
 		version.Name, version.Served, version.index = v.Name, v.Served, i
 		version.storage, version.HasStatus = v.Storage, v.Subresources != nil && v.Subresources.Status != nil
 		c.Versions = append(c.Versions, version)
@@ -87,10 +87,11 @@ type Version struct {
 	storage       bool
 	root          *props
 	whole, status compiled
+	comparisons   sync.Map
 }
 
-func newVersion(root *props) *Version {
-	return &Version{root: root, whole: compile(root, true), status: compile(below(root, object.Step{Field: "status"}), false)}
+func newVersion(root *props, minor int) *Version {
+	return &Version{root: root, whole: compile(root, true, minor), status: compile(below(root, object.Step{Field: "status"}), false, minor)}
 }
 
 // anything is the schema of a value that is kept whatever it holds.
@@ -156,7 +157,7 @@ func defaultOf(s *props) any {
 	if s.Default == nil || utiljson.Unmarshal(s.Default.Raw, &value) != nil {
 		return nil
 	}
-	defaulting.Default(value, compile(s, false).structural())
+	defaulting.Default(value, compile(s, false, 0).structural())
 	return value
 }
 

@@ -18,8 +18,10 @@ import (
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/validation"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/apimachinery/pkg/util/version"
 	celconfig "k8s.io/apiserver/pkg/apis/cel"
 	"k8s.io/apiserver/pkg/cel/common"
+	"k8s.io/kube-openapi/pkg/validation/spec"
 
 	"github.com/changeover-project/changeover/internal/object"
 )
@@ -34,7 +36,10 @@ type compiled struct {
 	rules      func() *cel.Validator
 }
 
-func compile(s *props, isRoot bool) compiled {
+// numericFormatsSince is the first minor version that holds numbers to a format such as int32.
+const numericFormatsSince = 36
+
+func compile(s *props, isRoot bool, minor int) compiled {
 	internal := sync.OnceValue(func() *apiextensions.JSONSchemaProps {
 		var converted apiextensions.JSONSchemaProps
 		_ = apiextensionsv1.Convert_v1_JSONSchemaProps_To_apiextensions_JSONSchemaProps(s, &converted, nil) // It fails only on broken JSON.
@@ -47,8 +52,17 @@ func compile(s *props, isRoot bool) compiled {
 	return compiled{
 		structural: structural,
 		openAPI: sync.OnceValue(func() validation.SchemaValidator {
-			validator, _, _ := validation.NewSchemaValidator(internal())
-			return validator
+			dropUnknownFormat := validation.StripUnsupportedFormatsPostProcessorForVersion(version.MajorMinor(1, uint(max(minor-1, 0))))
+			var converted spec.Schema
+			if validation.ConvertJSONSchemaPropsWithPostProcess(internal(), &converted, func(s *spec.Schema) error {
+				if minor < numericFormatsSince && (s.Type.Contains("integer") || s.Type.Contains("number")) {
+					s.Format = ""
+				}
+				return dropUnknownFormat(s)
+			}) != nil {
+				return nil
+			}
+			return validation.NewSchemaValidatorFromOpenAPI(&converted)
 		}),
 		rules: sync.OnceValue(func() *cel.Validator { return cel.NewValidator(structural(), isRoot, celconfig.PerCallLimit) }),
 	}

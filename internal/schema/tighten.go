@@ -20,22 +20,17 @@ type Tightening struct {
 	How string
 }
 
-// Tightened lists where to may refuse what from takes. Two patterns or rules are not compared for what
-// they match, so one that changes is listed even if it only became looser.
-func Tightened(from, to *Version) []Tightening {
-	return tightened(nil, from.root, to.root)
-}
-
 func tightened(path object.Path, from, to *props) []Tightening {
 	if to == anything {
 		return nil
 	}
 	var found []Tightening
-	for _, how := range stricter(flatten(from), flatten(to)) {
+	from, to = flatten(from), flatten(to)
+	for _, how := range stricter(from, to) {
 		found = append(found, Tightening{path, how})
 	}
-	for _, name := range flatten(to).Required {
-		if field := below(to, object.Step{Field: name}); !slices.Contains(flatten(from).Required, name) && (field == nil || field.Default == nil) {
+	for _, name := range to.Required {
+		if field := below(to, object.Step{Field: name}); !slices.Contains(from.Required, name) && (field == nil || field.Default == nil) {
 			found = append(found, Tightening{path.Field(name), "becomes required"})
 		}
 	}

@@ -9,9 +9,11 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/klog/v2"
 
 	"github.com/changeover-project/changeover/internal/kube"
@@ -107,4 +109,12 @@ func Program(t testing.TB, names ...string) string {
 	}
 	t.Skipf("%s is not on PATH", names[0])
 	return ""
+}
+
+// Eventually waits for a condition that nothing announces.
+func Eventually(t testing.TB, what string, holds func() bool) {
+	t.Helper()
+	if err := wait.PollUntilContextTimeout(t.Context(), 20*time.Millisecond, time.Minute, true, func(context.Context) (bool, error) { return holds(), nil }); err != nil {
+		t.Fatalf("never happened: %s", what)
+	}
 }
