@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"bytes"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -53,7 +52,7 @@ func (f *outputFlags) prepare() error {
 		if err != nil {
 			return fmt.Errorf("--waivers: %w; check the path", err)
 		}
-		waivers, err := finding.ReadWaivers(name, bytes.NewReader(text), rules.Names())
+		waivers, err := finding.ReadWaivers(name, text, rules.Names())
 		if err != nil {
 			return err
 		}

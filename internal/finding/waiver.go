@@ -1,6 +1,7 @@
 package finding
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -13,7 +14,7 @@ import (
 )
 
 // waiversVersion is that of the file's format. A file that names none is of this one.
-const waiversVersion = 1
+const waiversVersion = "1"
 
 // Waiver accepts the findings of one rule about one object. They are still shown, and fail nothing.
 type Waiver struct {
@@ -44,16 +45,16 @@ func Waive(findings []Finding, waivers []Waiver) (unused []Waiver) {
 }
 
 // ReadWaivers reads a file of waivers, in YAML or JSON. rules are the names that they may have.
-func ReadWaivers(name string, r io.Reader, rules []string) ([]Waiver, error) {
+func ReadWaivers(name string, text []byte, rules []string) ([]Waiver, error) {
 	reader := waiverReader{name, rules}
 	var waivers []Waiver
-	for decoder := yaml.NewDecoder(r); ; {
+	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
 		var document yaml.Node
 		switch err := decoder.Decode(&document); {
 		case errors.Is(err, io.EOF):
 			return waivers, nil
 		case err != nil:
-			return nil, fmt.Errorf("%s: %s; mend the file", name, strings.Replace(err.Error(), "yaml: ", "broken YAML: ", 1))
+			return nil, fmt.Errorf("%s: %s; %s", name, strings.Replace(err.Error(), "yaml: ", "broken YAML: ", 1), YAMLAdvice(text))
 		}
 		found, err := reader.document(document.Content[0])
 		if err != nil {
@@ -75,14 +76,14 @@ func (r waiverReader) fault(at *yaml.Node, format string, args ...any) error {
 func (r waiverReader) document(node *yaml.Node) ([]Waiver, error) {
 	if node.Kind == yaml.MappingNode {
 		var file struct {
-			Version *int
+			Version string
 			Waivers yaml.Node
 		}
 		if err := r.decode(node, &file, "version", "waivers"); err != nil {
 			return nil, err
 		}
-		if file.Version != nil && *file.Version != waiversVersion {
-			return nil, r.fault(node, "version %d of the format is not known; use a newer changeover, or write version %d", *file.Version, waiversVersion)
+		if file.Version != "" && file.Version != waiversVersion {
+			return nil, r.fault(node, "version %s of the format is not known; use a newer changeover, or write version %s", file.Version, waiversVersion)
 		}
 		node = &file.Waivers
 	}

@@ -24,7 +24,7 @@ func TestVersion1(t *testing.T) {
 		"CRLF and BOM": "\ufeff" + strings.ReplaceAll(string(text), "\n", "\r\n"),
 		"documents":    string(text) + "---\n---\nwaivers: []\n---\nwaivers:\n",
 	} {
-		if got, err := ReadWaivers("w", strings.NewReader(text), rules); err != nil || !reflect.DeepEqual(got, want) {
+		if got, err := ReadWaivers("w", []byte(text), rules); err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: got %+v, %v", name, got, err)
 		}
 	}
@@ -46,7 +46,7 @@ func TestBadWaivers(t *testing.T) {
 		"- {rule: pod-refused, object: Pod/a}":                "this is no mapping; write one with the keys kind, namespace, name",
 		"- {rule: pod-refused, object: {kind: Pod, name: a}}": "the waiver has no reason",
 	} {
-		if _, err := ReadWaivers("w", strings.NewReader(text), rules); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := ReadWaivers("w", []byte(text), rules); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", text, err, want)
 		}
 	}

@@ -35,11 +35,11 @@ func (c *Cluster) storeCustom(manifest, was *unstructured.Unstructured) (*unstru
 	if was != nil {
 		was = object.Intent(c.read(was), version.HasStatus)
 	}
-	answer := evidence.Invalidity(u, version.Validate(u, was))
+	answer := evidence.Invalidity(u, append(checkMetadata(u), version.Validate(u, was)...))
 	switch {
 	case len(unknown) > 0:
 		answer = &evidence.Answer{Reason: evidence.UnknownField, Message: "." + strings.Join(unknown, ", .") + ": field not declared in schema"}
-	case answer != nil && was != nil && len(version.Validate(u, nil)) == 0:
+	case answer != nil && was != nil && len(checkMetadata(u))+len(version.Validate(u, nil)) == 0:
 		answer.Reason = evidence.Immutable
 	}
 	return throughStorage(u, crd), answer

@@ -24,7 +24,7 @@ var builtInSchemas = sync.OnceValue(func() managedfields.TypeConverter { return 
 // Prepare loads what every forecast needs. It is optional, and for a caller with a core to spare.
 func Prepare() { builtInSchemas() }
 
-// checkShape refuses a built-in object with a stray or mistyped field, bad labels, or a selector that misses its own pods.
+// checkShape refuses a built-in object with a stray or mistyped field, a bad name or label, or a selector that misses its own pods.
 // The rest of the server's validation of built-in kinds is in no library.
 func checkShape(manifest *unstructured.Unstructured) *evidence.Answer {
 	typed, err := scheme.Scheme.New(manifest.GroupVersionKind())
@@ -38,13 +38,29 @@ func checkShape(manifest *unstructured.Unstructured) *evidence.Answer {
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(u.Object, typed); err != nil {
 		return &evidence.Answer{Message: err.Error()}
 	}
-	metadata := field.NewPath("metadata")
-	faults := metavalidation.ValidateLabels(u.GetLabels(), metadata.Child("labels"))
-	faults = append(faults, apivalidation.ValidateAnnotations(u.GetAnnotations(), metadata.Child("annotations"))...)
+	faults := checkMetadata(u)
 	if kind := object.KindOf(u); object.KeepsPods(kind) && kind != object.ReplicationController {
 		faults = append(faults, checkSelector(u)...)
 	}
 	return evidence.Invalidity(u, faults)
+}
+
+func checkMetadata(u *unstructured.Unstructured) field.ErrorList {
+	metadata := field.NewPath("metadata")
+	faults := metavalidation.ValidateLabels(u.GetLabels(), metadata.Child("labels"))
+	faults = append(faults, apivalidation.ValidateAnnotations(u.GetAnnotations(), metadata.Child("annotations"))...)
+	// Other built-in kinds, such as roles, take almost any name.
+	var why []string
+	switch kind := object.KindOf(u); {
+	case kind == object.Namespace, kind == object.Service:
+		why = apivalidation.NameIsDNSLabel(u.GetName(), false)
+	case !object.BuiltIn(kind), object.Workload(kind), kind == object.ConfigMap, kind == object.Secret, kind == object.ServiceAccount:
+		why = apivalidation.NameIsDNSSubdomain(u.GetName(), false)
+	}
+	for _, message := range why {
+		faults = append(faults, field.Invalid(metadata.Child("name"), u.GetName(), message))
+	}
+	return faults
 }
 
 func checkSelector(workload *unstructured.Unstructured) field.ErrorList {

@@ -124,7 +124,9 @@ func (c *Cluster) use(s *sample) (record evidence.Record) {
 		}
 		if !crd.Converts() || now.GetAPIVersion() == s.held.GetAPIVersion() {
 			now = throughStorage(now, crd)
-			refuse(evidence.Copy, evidence.Invalidity(now, version.Validate(object.Intent(now, version.HasStatus), nil)))
+			anew := now.DeepCopy()
+			version.Coerce(anew)
+			refuse(evidence.Copy, evidence.Invalidity(now, version.Validate(object.Intent(anew, version.HasStatus), nil)))
 		}
 	}
 	refuse(evidence.Use, c.admit(now, now))

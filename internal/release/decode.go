@@ -1,7 +1,6 @@
 package release
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
@@ -13,6 +12,7 @@ import (
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/yaml"
 
+	"github.com/changeover-project/changeover/internal/finding"
 	"github.com/changeover-project/changeover/internal/object"
 )
 
@@ -114,13 +114,10 @@ func syntaxError(d *document, err error) error {
 	fault := &Error{
 		File: d.file.place, Line: d.line,
 		Cause: "broken YAML: " + quotesInput.ReplaceAllString(parts[2], "$1"),
-		Next:  "mend the file",
+		Next:  finding.YAMLAdvice(d.text),
 	}
 	if line, err := strconv.Atoi(parts[1]); err == nil {
 		fault.Line += line - 1
-	}
-	if bytes.Contains(d.text, []byte("{{")) {
-		fault.Next = "mend the file, or render it first if it is a template"
 	}
 	return fault
 }

@@ -16,6 +16,10 @@ func split(f *file) ([]*document, error) {
 	if bytes.IndexByte(f.text, 0) >= 0 {
 		return nil, &Error{File: f.place, Cause: "it is neither text nor a tar archive", Next: "give YAML or JSON in UTF-8, or a .tar or .tar.gz of it"}
 	}
+	// To YAML a carriage return ends a line too, and lines are counted and cut here.
+	if bytes.IndexByte(f.text, '\r') >= 0 {
+		f.text = []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(f.text)))
+	}
 	documents, err := splitJSON(f)
 	if err == nil || strings.EqualFold(path.Ext(f.name), ".json") && startsLikeJSON(f.text) {
 		return documents, err
@@ -93,7 +97,7 @@ func isMarker(line []byte) bool {
 	if !bytes.HasPrefix(line, []byte("---")) && !bytes.HasPrefix(line, []byte("...")) {
 		return false
 	}
-	return len(line) == 3 || bytes.ContainsAny(line[3:4], " \t\r\n#")
+	return len(line) == 3 || bytes.ContainsAny(line[3:4], " \t\n#")
 }
 
 // hasContent is false for blank lines, comments and directives.

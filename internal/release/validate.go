@@ -3,14 +3,16 @@ package release
 import (
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/validate/content"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/changeover-project/changeover/internal/object"
 )
+
+var apiVersion = regexp.MustCompile(`^([a-z0-9]([-.a-z0-9]*[a-z0-9])?/)?[a-z]([-a-z0-9]*[a-z0-9])?$`)
 
 // validate refuses a manifest that has no identity, or that the API machinery would read as less than it
 // says. Whether the rest is valid is for an API server to say.
@@ -30,8 +32,8 @@ func validate(o *Object) error {
 			return err
 		}
 	}
-	if version, err := schema.ParseGroupVersion(o.GetAPIVersion()); err != nil || version.Version == "" {
-		return o.Source.At(object.Fields("apiVersion")).fault(fmt.Sprintf("%q is no API version", o.GetAPIVersion()), "write it as group/version")
+	if !apiVersion.MatchString(o.GetAPIVersion()) {
+		return o.Source.At(object.Fields("apiVersion")).fault(fmt.Sprintf("%q is no API version", o.GetAPIVersion()), "write it in lower case, like apps/v1")
 	}
 	for _, field := range []string{"name", "namespace"} {
 		at := object.Fields("metadata", field)
