@@ -28,7 +28,7 @@ linters:
       min-complexity: 30
     misspell:
       locale: UK
-      ignore-rules: [dialing, finalizer, finalizers, unauthorized, authorization, organization, color, center, initialized, initializing]
+      ignore-rules: [artifact, dialing, finalizer, finalizers, unauthorized, authorization, organization, color, center, initialized, initializing]
     thelper:
       test: {name: false}
       tb: {name: false}

@@ -85,12 +85,25 @@ var updates = []struct{ kind, field, body string }{
 
 var choice = regexp.MustCompile(`«([^|]*)\|([^»]*)»`)
 
+func TestEveryImmutableFieldHasAnUpdate(t *testing.T) {
+	tested := map[string]bool{}
+	for _, update := range updates {
+		_, kind, _ := strings.Cut(update.kind, " ")
+		tested[kind+" "+update.field] = true
+	}
+	for kind, fields := range frozenFields {
+		for _, f := range fields {
+			if !tested[kind+" "+f.field] {
+				t.Errorf("%s of %s is claimed to be immutable, and not tested", f.field, kind)
+			}
+		}
+	}
+}
+
 func TestImmutableFieldsAgreeWithTheServer(t *testing.T) {
 	client := labtest.Client(t)
-	tested := map[string]bool{}
 	for i, update := range updates {
 		apiVersion, kind, _ := strings.Cut(update.kind, " ")
-		tested[kind+" "+update.field] = true
 		t.Run(kind+" "+cmp.Or(update.field, "look-alike"), func(t *testing.T) {
 			name := fmt.Sprint("frozen", i)
 			body := strings.ReplaceAll(update.body, "NAME", name)
@@ -127,12 +140,5 @@ func TestImmutableFieldsAgreeWithTheServer(t *testing.T) {
 				t.Errorf("the server answers %+v, and the forecast %+v", answer, forecast)
 			}
 		})
-	}
-	for kind, fields := range frozenFields {
-		for _, f := range fields {
-			if !tested[kind+" "+f.field] {
-				t.Errorf("%s of %s is claimed to be immutable, and not tested", f.field, kind)
-			}
-		}
 	}
 }

@@ -151,7 +151,7 @@ func MinorOf(version string) (int, error) {
 	}
 	minor, _ := strconv.Atoi(match[1])
 	if minor < oldestMinor {
-		return 0, fmt.Errorf("Kubernetes %s is too old; the oldest that changeover knows is %s", version, versionOf(oldestMinor))
+		return 0, fmt.Errorf("changeover does not know Kubernetes %s; the oldest is %s", version, versionOf(oldestMinor))
 	}
 	return minor, nil
 }
