@@ -10,6 +10,9 @@ import (
 	"github.com/changeover-project/changeover/internal/evidence"
 )
 
+// shortestCatchUp is what even an impatient caller allows for a conflict, or for a cache that lags.
+const shortestCatchUp = 3 * time.Second
+
 // Ask sends a request until the server accepts it or means its refusal. Refusals that pass by
 // themselves, such as that of a webhook whose pod has only just started, are tried again for as long
 // as patience. It returns nil for a request that was accepted, and an error only if there was no answer.
@@ -27,7 +30,7 @@ func Ask(ctx context.Context, patience time.Duration, request func() error) (*ev
 		limit := time.Duration(0)
 		switch {
 		case answer.Reason == evidence.NotYet:
-			limit = 15 * patience
+			limit = max(15*patience, shortestCatchUp)
 		case answer.Reason == evidence.WebhookDown, apierrors.IsNotFound(err), apierrors.IsServiceUnavailable(err):
 			limit = patience
 		}

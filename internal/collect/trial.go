@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/changeover-project/changeover/internal/evidence"
@@ -14,9 +15,11 @@ import (
 
 // Try dry-runs a manifest over live, which may be nil, and then the ReplicaSet and the pod that would come of it.
 // It writes nothing. denied names the dry runs that the client may not make; the trial is nil if the first is one.
-func Try(ctx context.Context, client *kube.Client, o *release.Object, live *unstructured.Unstructured) (trial *evidence.Trial, denied []string, err error) {
-	trial = &evidence.Trial{Write: evidence.Write{Object: o}}
-	trial.Stored, trial.Answer, err = tryManifest(ctx, client, o.Unstructured, live)
+func Try(ctx context.Context, client *kube.Client, o *release.Object, live *unstructured.Unstructured, againstLive bool) (trial *evidence.Trial, denied []string, err error) {
+	trial = &evidence.Trial{Write: evidence.Write{Object: o}, AgainstLive: againstLive}
+	// With no earlier manifest to go by, a key that only the live object has was more likely put there at run time.
+	keep := againstLive && (o.Key().GroupKind == object.ConfigMap || o.Key().GroupKind == object.Secret)
+	trial.Stored, trial.Answer, err = tryManifest(ctx, client, o.Unstructured, live, keep)
 	switch {
 	case err != nil:
 		return nil, nil, err
@@ -24,6 +27,8 @@ func Try(ctx context.Context, client *kube.Client, o *release.Object, live *unst
 		return nil, []string{"a dry run of " + o.Ref().String()}, nil
 	case trial.Answer != nil || !object.Workload(o.Key().GroupKind) || o.Key().GroupKind == object.Pod:
 		return trial, nil, nil
+	case live != nil && equality.Semantic.DeepEqual(object.Template(live), object.Template(trial.Stored)):
+		return trial, nil, nil // Nothing rolls.
 	}
 	maker := trial.Stored
 	if o.Key().GroupKind == object.Deployment {
@@ -53,15 +58,14 @@ func unauthorized(answer *evidence.Answer) bool {
 }
 
 // tryManifest dry-runs an apply. That keeps the fields that the real deployer owns and would remove, so
-// a replacement is tried too: for a workload, whose template must be the manifest's, and before any refusal stands.
-func tryManifest(ctx context.Context, client *kube.Client, manifest, live *unstructured.Unstructured) (stored *unstructured.Unstructured, answer *evidence.Answer, err error) {
+// a replacement is tried too, and counts where it is accepted. With keep, it is tried only to lift a refusal.
+func tryManifest(ctx context.Context, client *kube.Client, manifest, live *unstructured.Unstructured, keep bool) (stored *unstructured.Unstructured, answer *evidence.Answer, err error) {
 	answer, err = Ask(ctx, 0, func() (err error) {
 		stored, err = client.Apply(ctx, manifest, kube.ApplyOptions{DryRun: true})
 		return err
 	})
 	invalid := answer != nil && (answer.Reason == evidence.Invalid || answer.Reason == evidence.Immutable)
-	kind := object.KindOf(manifest)
-	if err != nil || live == nil || !invalid && (answer != nil || !object.KeepsPods(kind) && kind != object.CronJob) {
+	if err != nil || live == nil || !invalid && (answer != nil || keep) {
 		return stored, answer, err
 	}
 	var replaced *unstructured.Unstructured
@@ -74,7 +78,8 @@ func tryManifest(ctx context.Context, client *kube.Client, manifest, live *unstr
 		return nil, nil, err
 	case refusal == nil:
 		return replaced, nil, nil
-	case answer == nil && unauthorized(refusal):
+	// Claims, Jobs and pods have fields that the server filled in and will not let go of.
+	case answer == nil && (unauthorized(refusal) || !object.KeepsPods(object.KindOf(manifest))):
 		return stored, nil, nil
 	case answer == nil:
 		answer = refusal
@@ -90,6 +95,7 @@ func tryReplicaSet(ctx context.Context, client *kube.Client, deployment *unstruc
 	rs := object.Stub(key, "v1")
 	rs.SetLabels(object.Template(deployment).Labels)
 	rs.SetAnnotations(deployment.GetAnnotations())
+	rs.SetOwnerReferences(object.ControlledBy(object.Deployment, deployment))
 	spec := map[string]any{}
 	for _, field := range []string{"replicas", "selector", "template"} {
 		spec[field] = object.Fields("spec", field).In(deployment.Object)

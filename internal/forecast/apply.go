@@ -5,6 +5,7 @@ import (
 	"reflect"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/changeover-project/changeover/internal/evidence"
 	"github.com/changeover-project/changeover/internal/finding"
@@ -36,11 +37,17 @@ func (m *move) apply(o *release.Object) *evidence.Answer {
 		}
 	case trial != nil && trial.Stored != nil:
 		u = trial.Stored
-		m.record.Writes = append(m.record.Writes, trial.Write)
 		// With no manifests for the other side, like is compared with like: both as the server stores them.
 		if trial.AgainstLive {
 			manifest = u
+		} else if key.GroupKind == object.Namespace && was != nil {
+			u = withOthersLabels(u, was, previous)
 		}
+		write := trial.Write
+		if kept := keptAddress(o.Unstructured, previous); kept != nil && !trial.AgainstLive {
+			write.Fresh, manifest = o.Unstructured, kept
+		}
+		m.record.Writes = append(m.record.Writes, write)
 	default:
 		answer = m.checkBuiltIn(u, previous, m.Direction != finding.Upgrade)
 		if kept := keptAddress(o.Unstructured, previous); kept != nil {
@@ -52,14 +59,27 @@ func (m *move) apply(o *release.Object) *evidence.Answer {
 	if answer = m.admitUnlessRefused(answer, u, was); answer != nil {
 		return answer
 	}
+	if was == nil && (trial == nil || trial.Stored == nil) {
+		if why := m.overCount(u); why != "" {
+			return new(evidence.AnswerIn(why))
+		}
+	}
 	m.put(u, manifest)
-	switch {
-	case object.Workload(key.GroupKind):
+	if object.Workload(key.GroupKind) {
 		m.rolling = append(m.rolling, o)
-	case key.GroupKind == object.CRD:
-		m.noteNameClash(o)
 	}
 	return nil
+}
+
+// withOthersLabels returns u with the labels of was that its last manifest did not bring, and so does not take away.
+func withOthersLabels(u, was, previous *unstructured.Unstructured) *unstructured.Unstructured {
+	others := was.GetLabels()
+	for name := range previous.GetLabels() {
+		delete(others, name)
+	}
+	u = object.ShallowCopy(u)
+	u.SetLabels(labels.Merge(others, u.GetLabels()))
+	return u
 }
 
 // checkBuiltIn is the server's validation of a built-in kind, as far as libraries have it.

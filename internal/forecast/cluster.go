@@ -43,7 +43,7 @@ type Cluster struct {
 	live bool
 	// objects are as stored, and applied holds the manifest that each was last made from.
 	objects, applied object.Set
-	// running holds each workload in the form whose pods are up.
+	// running holds the manifest of each workload whose pods are up, which may be an earlier one.
 	running     object.Set
 	definitions map[apischema.GroupKind]*unstructured.Unstructured
 	// gates is nil when it has to be made anew.
@@ -116,6 +116,7 @@ func (c *Cluster) begin(leg itinerary.Leg) *move {
 }
 
 func (m *move) end() evidence.Record {
+	m.noteNameClashes()
 	m.restart()
 	m.record.After = maps.Clone(m.objects)
 	return m.record

@@ -9,7 +9,6 @@ import (
 
 	"github.com/changeover-project/changeover/internal/evidence"
 	"github.com/changeover-project/changeover/internal/object"
-	"github.com/changeover-project/changeover/internal/release"
 )
 
 // checkCRD validates a CRD. Compiling its rules is the slowest part of a check, so one that is
@@ -54,16 +53,21 @@ func storedVersions(was, u *unstructured.Unstructured) []any {
 	return stored
 }
 
-// noteNameClash records that a CRD will not be established, if another of its group has one of its names.
-func (m *move) noteNameClash(o *release.Object) {
-	own := namesOf(o.Unstructured)
-	for kind, other := range m.definitions {
-		if kind.Group != object.Defines(o.Unstructured).Group || other.GetName() == o.GetName() || m.record.Before[o.Key()] != nil {
-			continue
-		}
-		if i := slices.IndexFunc(namesOf(other), func(name string) bool { return slices.Contains(own, name) }); i >= 0 {
-			m.record.Stalls = append(m.record.Stalls, evidence.Stall{Object: o, Message: fmt.Sprintf("its names are not accepted: %q is already in use", namesOf(other)[i])})
-			return
+// noteNameClashes records the new CRDs that will not be established, since an older one of their group has one of their names.
+func (m *move) noteNameClashes() {
+	taken := map[[2]string]bool{}
+	for _, isNew := range []bool{false, true} {
+		for _, crd := range m.objects.List(object.CRD, "") {
+			if key := object.KeyOf(crd); (m.record.Before[key] == nil) != isNew {
+				continue
+			}
+			for _, name := range namesOf(crd) {
+				inGroup := [2]string{object.Defines(crd).Group, name}
+				if o := m.To.Get(object.KeyOf(crd)); isNew && taken[inGroup] && o != nil {
+					m.record.Stalls = append(m.record.Stalls, evidence.Stall{Object: o, Message: fmt.Sprintf("its names are not accepted: %q is already in use", name)})
+				}
+				taken[inGroup] = true
+			}
 		}
 	}
 }

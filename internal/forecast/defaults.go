@@ -26,6 +26,10 @@ func defaultPod(spec *corev1.PodSpec) {
 			v.Secret.DefaultMode = cmp.Or(v.Secret.DefaultMode, mode)
 		case v.ConfigMap != nil:
 			v.ConfigMap.DefaultMode = cmp.Or(v.ConfigMap.DefaultMode, mode)
+		case v.HostPath != nil:
+			v.HostPath.Type = cmp.Or(v.HostPath.Type, new(corev1.HostPathUnset))
+		case v.DownwardAPI != nil:
+			v.DownwardAPI.DefaultMode = cmp.Or(v.DownwardAPI.DefaultMode, mode)
 		case v.Projected != nil:
 			v.Projected.DefaultMode = cmp.Or(v.Projected.DefaultMode, mode)
 		}
@@ -42,6 +46,16 @@ func defaultContainer(c *corev1.Container) {
 	c.TerminationMessagePolicy = cmp.Or(c.TerminationMessagePolicy, corev1.TerminationMessageReadFile)
 	for i, port := range c.Ports {
 		c.Ports[i].Protocol = cmp.Or(port.Protocol, corev1.ProtocolTCP)
+	}
+	for _, probe := range []*corev1.Probe{c.LivenessProbe, c.ReadinessProbe, c.StartupProbe} {
+		if probe == nil {
+			continue
+		}
+		probe.TimeoutSeconds, probe.PeriodSeconds = cmp.Or(probe.TimeoutSeconds, 1), cmp.Or(probe.PeriodSeconds, 10)
+		probe.SuccessThreshold, probe.FailureThreshold = cmp.Or(probe.SuccessThreshold, 1), cmp.Or(probe.FailureThreshold, 3)
+		if get := probe.HTTPGet; get != nil {
+			get.Path, get.Scheme = cmp.Or(get.Path, "/"), cmp.Or(get.Scheme, corev1.URISchemeHTTP)
+		}
 	}
 	for _, env := range c.Env {
 		if from := env.ValueFrom; from != nil && from.FieldRef != nil {

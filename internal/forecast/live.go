@@ -21,6 +21,9 @@ func Live(opts Options, snapshot object.Set, from *release.Release) *Cluster {
 		if c.objects[key] != nil {
 			c.applied[key] = manifest
 		}
+		if c.running[key] != nil {
+			c.running[key] = manifest
+		}
 	}
 	return c
 }

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
+	apischema "k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apiserver/pkg/admission"
 	"k8s.io/apiserver/pkg/admission/plugin/policy/matching"
 	"k8s.io/apiserver/pkg/authentication/user"
@@ -32,10 +33,6 @@ func (c *Cluster) requestFor(u, was *unstructured.Unstructured) admission.Attrib
 	} else {
 		operation = admission.Create
 	}
-	resource, _ := meta.UnsafeGuessKindToResource(subject.GroupVersionKind())
-	if crd := c.definitions[object.KindOf(subject)]; crd != nil {
-		resource.Resource = object.Text(crd, "spec", "names", "plural")
-	}
 	namespace := subject.GetNamespace()
 	if object.KindOf(subject) == object.Namespace {
 		namespace = subject.GetName()
@@ -43,7 +40,15 @@ func (c *Cluster) requestFor(u, was *unstructured.Unstructured) admission.Attrib
 			now = labelled(u)
 		}
 	}
-	return admission.NewAttributesRecord(now, old, subject.GroupVersionKind(), namespace, subject.GetName(), resource, "", operation, nil, false, &user.DefaultInfo{})
+	return admission.NewAttributesRecord(now, old, subject.GroupVersionKind(), namespace, subject.GetName(), c.resourceOf(subject), "", operation, nil, false, &user.DefaultInfo{})
+}
+
+func (c *Cluster) resourceOf(u *unstructured.Unstructured) apischema.GroupVersionResource {
+	resource, _ := meta.UnsafeGuessKindToResource(u.GroupVersionKind())
+	if crd := c.definitions[object.KindOf(u)]; crd != nil {
+		resource.Resource = object.Text(crd, "spec", "names", "plural")
+	}
+	return resource
 }
 
 // covers runs the server's own matching of rules and selectors.

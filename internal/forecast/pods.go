@@ -49,6 +49,9 @@ func (m *move) start(o *release.Object) *evidence.Answer {
 	if workload == nil {
 		return nil
 	}
+	if old != nil && !templatesDiffer(old, m.applied[key], func(*corev1.PodTemplateSpec) {}) {
+		old = nil
+	}
 	if !object.Overlaps(workload) {
 		delete(m.running, key)
 	}
@@ -56,7 +59,7 @@ func (m *move) start(o *release.Object) *evidence.Answer {
 	switch {
 	case answer != nil, key.GroupKind == object.CronJob:
 	case key.GroupKind != object.Job:
-		m.running[key] = workload
+		m.running[key] = m.applied[key]
 	case object.Fields("spec", "ttlSecondsAfterFinished").In(workload.Object) == int64(0):
 		m.remove(key)
 	}

@@ -3,7 +3,6 @@ package forecast
 import (
 	"fmt"
 	"maps"
-	"reflect"
 	"slices"
 	"strings"
 
@@ -18,15 +17,15 @@ import (
 
 const gapQuotas = "quotas with scopes are not evaluated"
 
-// containerRanges returns what the namespace's LimitRanges say of containers.
-func (c *Cluster) containerRanges(namespace string) []corev1.LimitRangeItem {
+// ranges returns what the namespace's LimitRanges say of containers, or of pods.
+func (c *Cluster) ranges(namespace string, of corev1.LimitType) []corev1.LimitRangeItem {
 	var items []corev1.LimitRangeItem
 	for _, u := range c.gatesNow().limits[namespace] {
 		if object.KindOf(u) == object.LimitRange {
 			items = append(items, object.As[corev1.LimitRange](u).Spec.Limits...)
 		}
 	}
-	return slices.DeleteFunc(items, func(item corev1.LimitRangeItem) bool { return item.Type != corev1.LimitTypeContainer })
+	return slices.DeleteFunc(items, func(item corev1.LimitRangeItem) bool { return item.Type != of })
 }
 
 // defaultResources fills in requests from limits, and then both from the namespace's LimitRanges.
@@ -41,7 +40,7 @@ func (c *Cluster) defaultResources(pod *corev1.Pod) {
 	for _, container := range containersOf(&pod.Spec) {
 		r := &container.Resources
 		r.Requests = fill(r.Requests, r.Limits)
-		for _, item := range c.containerRanges(pod.Namespace) {
+		for _, item := range c.ranges(pod.Namespace, corev1.LimitTypeContainer) {
 			r.Limits = fill(r.Limits, item.Default, item.Max)
 			r.Requests = fill(r.Requests, item.DefaultRequest, item.Default, item.Max, item.Min)
 		}
@@ -49,16 +48,61 @@ func (c *Cluster) defaultResources(pod *corev1.Pod) {
 }
 
 func (c *Cluster) outOfRange(pod *corev1.Pod) string {
-	for _, item := range c.containerRanges(pod.Namespace) {
-		for _, container := range containersOf(&pod.Spec) {
-			r := container.Resources
-			if ok, names := quota.LessThanOrEqual(r.Limits, item.Max); !ok {
-				name := slices.Min(names)
-				return fmt.Sprintf("maximum %s usage per Container is %s, but limit is %s", name, new(item.Max[name]), new(r.Limits[name]))
+	for _, of := range []corev1.LimitType{corev1.LimitTypeContainer, corev1.LimitTypePod} {
+		for _, item := range c.ranges(pod.Namespace, of) {
+			for _, r := range requirements(pod, of) {
+				if ok, names := quota.LessThanOrEqual(r.Limits, item.Max); !ok {
+					name := slices.Min(names)
+					return fmt.Sprintf("maximum %s usage per %s is %s, but limit is %s", name, of, new(item.Max[name]), new(r.Limits[name]))
+				}
+				if ok, names := quota.LessThanOrEqual(item.Min, r.Requests); !ok {
+					name := slices.Min(names)
+					return fmt.Sprintf("minimum %s usage per %s is %s, but request is %s", name, of, new(item.Min[name]), new(r.Requests[name]))
+				}
 			}
-			if ok, names := quota.LessThanOrEqual(item.Min, r.Requests); !ok {
-				name := slices.Min(names)
-				return fmt.Sprintf("minimum %s usage per Container is %s, but request is %s", name, new(item.Min[name]), new(r.Requests[name]))
+		}
+	}
+	return ""
+}
+
+// requirements returns those of each container, or those of the whole pod.
+func requirements(pod *corev1.Pod, of corev1.LimitType) (all []corev1.ResourceRequirements) {
+	if options := (resourcehelper.PodResourcesOptions{}); of == corev1.LimitTypePod {
+		return []corev1.ResourceRequirements{{Requests: resourcehelper.PodRequests(pod, options), Limits: resourcehelper.PodLimits(pod, options)}}
+	}
+	for _, container := range containersOf(&pod.Spec) {
+		all = append(all, container.Resources)
+	}
+	return all
+}
+
+// quotas returns the namespace's, but for those with scopes.
+func (c *Cluster) quotas(namespace string) []*corev1.ResourceQuota {
+	var all []*corev1.ResourceQuota
+	for _, u := range c.gatesNow().limits[namespace] {
+		switch q := object.As[corev1.ResourceQuota](u); {
+		case object.KindOf(u) != object.ResourceQuota:
+		case len(q.Spec.Scopes) > 0 || q.Spec.ScopeSelector != nil:
+			c.Gaps.Add(gapQuotas, object.Ref(u).String())
+		default:
+			all = append(all, q)
+		}
+	}
+	return all
+}
+
+// overCount says which quota has no room for one more object like u. It counts only those that are known of.
+func (c *Cluster) overCount(u *unstructured.Unstructured) string {
+	for _, q := range c.quotas(u.GetNamespace()) {
+		counted := c.resourceOf(u).GroupResource()
+		// The core group's kinds also go by their plain names.
+		for _, name := range []corev1.ResourceName{corev1.ResourceName("count/" + counted.String()), corev1.ResourceName(counted.String())} {
+			limit, limited := q.Spec.Hard[name]
+			if !limited {
+				continue
+			}
+			if used := int64(len(c.objects.List(object.KindOf(u), u.GetNamespace()))); used >= limit.Value() {
+				return fmt.Sprintf("exceeded quota: %s, needed: %s=%d, limited: %[2]s=%[4]s", q.Name, name, used+1, &limit)
 			}
 		}
 	}
@@ -67,29 +111,21 @@ func (c *Cluster) outOfRange(pod *corev1.Pod) string {
 
 // overQuota says which quota has no room for a workload's pods. It counts only the pods that are known of.
 func (c *Cluster) overQuota(workload, old *unstructured.Unstructured) string {
-	for _, u := range c.gatesNow().limits[workload.GetNamespace()] {
-		if object.KindOf(u) != object.ResourceQuota {
-			continue
-		}
-		spec := object.As[corev1.ResourceQuota](u).Spec
-		if len(spec.Scopes) > 0 || spec.ScopeSelector != nil {
-			c.Gaps.Add(gapQuotas, object.Ref(u).String())
-			continue
-		}
-		if unstated := unstated(c.podOf(workload), spec.Hard); unstated != "" {
-			return fmt.Sprintf("failed quota: %s: must specify %s", u.GetName(), unstated)
+	for _, q := range c.quotas(workload.GetNamespace()) {
+		if unstated := unstated(c.podOf(workload), q.Spec.Hard); unstated != "" {
+			return fmt.Sprintf("failed quota: %s: must specify %s", q.Name, unstated)
 		}
 		others := c.usageBesides(workload)
 		needs := []corev1.ResourceList{quota.Add(others, c.usage(workload, object.Replicas(workload)))}
 		// No old pod goes until a new one is up.
-		if old != nil && object.Surges(workload) && !reflect.DeepEqual(object.Template(old), object.Template(workload)) {
+		if old != nil && object.Surges(workload) {
 			staying := min(object.Replicas(old), object.Replicas(workload))
 			needs = append(needs, quota.Add(quota.Add(others, c.usage(old, staying)), c.usage(workload, min(staying, 1))))
 		}
 		for _, need := range needs {
-			if ok, names := quota.LessThanOrEqual(need, spec.Hard); !ok {
+			if ok, names := quota.LessThanOrEqual(need, q.Spec.Hard); !ok {
 				name := slices.Min(names)
-				return fmt.Sprintf("exceeded quota: %s, needed: %s=%s, limited: %[2]s=%[4]s", u.GetName(), name, new(need[name]), new(spec.Hard[name]))
+				return fmt.Sprintf("exceeded quota: %s, needed: %s=%s, limited: %[2]s=%[4]s", q.Name, name, new(need[name]), new(q.Spec.Hard[name]))
 			}
 		}
 	}

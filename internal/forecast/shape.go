@@ -63,12 +63,16 @@ func checkMetadata(u *unstructured.Unstructured) field.ErrorList {
 	return faults
 }
 
-func checkSelector(workload *unstructured.Unstructured) field.ErrorList {
-	declared := object.As[struct {
+func selectorOf(u *unstructured.Unstructured) *metav1.LabelSelector {
+	return object.As[struct {
 		Spec struct {
 			Selector *metav1.LabelSelector `json:"selector"`
 		} `json:"spec"`
-	}](workload).Spec.Selector
+	}](u).Spec.Selector
+}
+
+func checkSelector(workload *unstructured.Unstructured) field.ErrorList {
+	declared := selectorOf(workload)
 	if declared == nil {
 		return field.ErrorList{field.Required(field.NewPath("spec", "selector"), "")}
 	}

@@ -60,7 +60,7 @@ func (m *move) dependsOnChange(o *release.Object, answer *evidence.Answer) bool 
 	if lacked, ok := answer.Lacks(own.Namespace); ok {
 		return m.changes(lacked)
 	}
-	return answer.Reason == evidence.NoNamespace || m.changesAny(func(key object.Key) bool {
+	return answer.Reason == evidence.NoNamespace || answer.Reason == evidence.NotYet || m.changesAny(func(key object.Key) bool {
 		switch kind := key.GroupKind; {
 		case key == namespace && answer.Reason != evidence.Invalid && answer.Reason != evidence.Immutable:
 			return m.labelsChange(key)

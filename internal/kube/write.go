@@ -87,5 +87,10 @@ func (c *Client) create(ctx context.Context, u *unstructured.Unstructured, dryRu
 		return nil, err
 	}
 	options := metav1.CreateOptions{DryRun: dryRun, FieldManager: Manager, FieldValidation: metav1.FieldValidationIgnore}
-	return c.at(r, u.GetNamespace()).Create(ctx, intent(u, r), options)
+	sent := intent(u, r)
+	// An owner that does not exist gets a real object collected, and does a dry run no harm.
+	if dryRun != nil {
+		sent.SetOwnerReferences(u.GetOwnerReferences())
+	}
+	return c.at(r, u.GetNamespace()).Create(ctx, sent, options)
 }

@@ -1,10 +1,12 @@
 package object
 
 import (
+	"cmp"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/utils/ptr"
@@ -52,6 +54,10 @@ func PodOf(workload *unstructured.Unstructured) *corev1.Pod {
 	pod.APIVersion, pod.Kind = "v1", Pod.Kind
 	pod.Namespace, pod.GenerateName = workload.GetNamespace(), workload.GetName()+"-"
 	pod.Labels, pod.Annotations = template.Labels, template.Annotations
+	maker := cmp.Or(map[schema.GroupKind]schema.GroupKind{Deployment: ReplicaSet, CronJob: Job}[KindOf(workload)], KindOf(workload))
+	if maker != Pod {
+		pod.OwnerReferences = ControlledBy(maker, workload)
+	}
 	if KindOf(workload) != StatefulSet {
 		return pod
 	}
@@ -62,6 +68,13 @@ func PodOf(workload *unstructured.Unstructured) *corev1.Pod {
 		}})
 	}
 	return pod
+}
+
+// ControlledBy returns the owner references of something that a controller of this kind would make for
+// workload. Policies tell such objects from bare ones by them.
+func ControlledBy(kind schema.GroupKind, workload *unstructured.Unstructured) []metav1.OwnerReference {
+	owner := &metav1.ObjectMeta{Name: workload.GetName(), UID: cmp.Or(workload.GetUID(), "not-yet-made")}
+	return []metav1.OwnerReference{*metav1.NewControllerRef(owner, kind.WithVersion("v1"))}
 }
 
 // Ready reports whether pod takes traffic.

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/api/equality"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	apischema "k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/changeover-project/changeover/internal/collect"
@@ -20,7 +18,6 @@ import (
 	"github.com/changeover-project/changeover/internal/object"
 	"github.com/changeover-project/changeover/internal/release"
 	"github.com/changeover-project/changeover/internal/report"
-	"github.com/changeover-project/changeover/internal/schema"
 )
 
 const (
@@ -37,15 +34,22 @@ func Live(ctx context.Context, client *kube.Client, in itinerary.Input) (*report
 	}
 	l := &live{client: client, againstLive: in.From == nil}
 	if l.againstLive {
-		in.From = release.Of("the cluster", nil)
+		in.From = release.Of(running, nil)
 	}
 	if l.snapshot, err = collect.TakeSnapshot(ctx, client, in.Manifests()); err != nil {
+		return nil, err
+	}
+	denied, err := l.try(ctx, in)
+	if err != nil {
 		return nil, err
 	}
 	if l.againstLive {
 		in.From = l.baseline(in.To)
 	}
 	l.check = newCheck(in, minor)
+	for _, what := range denied {
+		l.ledger.Gaps.Add(gapDenied, what)
+	}
 	if err := l.gather(ctx, minor); err != nil {
 		return nil, l.ledger.RedactError(err)
 	}
@@ -59,58 +63,18 @@ type live struct {
 	client      *kube.Client
 	againstLive bool
 	snapshot    *collect.Snapshot
+	trials      map[*release.Object]*evidence.Trial
 	options     forecast.Options
 	locks       map[object.Key]object.Key
 	alike       map[object.Key]int
 }
 
-// baseline returns the live form of a release. An object that is as the release wants it stands as its
-// manifest, so that it counts as unchanged; so does one that cannot be read.
-func (l *live) baseline(to *release.Release) *release.Release {
-	var objects []*release.Object
-	for _, o := range to.Objects {
-		switch u := l.snapshot.Live[o.Key()]; {
-		case o.Hook != nil:
-		case u != nil && !settled(o, u):
-			was := release.LiveObject(u)
-			was.Level, was.Component, was.CreateOnly, was.Position = o.Level, o.Component, o.CreateOnly, o.Position
-			objects = append(objects, was)
-		case u != nil, l.snapshot.Denied[o.Key()] != nil:
-			objects = append(objects, o)
-		}
-	}
-	from := release.Of("the cluster", objects)
-	from.Payload = to.Payload
-	return from
-}
-
-// settled reports whether applying a manifest would change nothing. A CRD or a workload has not settled for all
-// that: what only the live one has, a field or a container, may be just what the manifest takes away.
-func settled(o *release.Object, live *unstructured.Unstructured) bool {
-	kind := o.Key().GroupKind
-	if kind == object.CRD {
-		var schemas schema.Cache
-		was, now := schemas.Read(live).Spec, schemas.Read(o.Unstructured).Spec
-		was.Conversion, now.Conversion = nil, nil
-		if !equality.Semantic.DeepEqual(was, now) {
-			return false
-		}
-	}
-	intent := *o
-	intent.Unstructured = object.Intent(o.Unstructured, true)
-	wanted := map[string]any{"metadata": map[string]any{"labels": object.Fields("metadata", "labels").In(o.Object)}}
-	return !object.KeepsPods(kind) && len(evidence.Write{Object: &intent, Stored: live}.Unmet())+len(object.Missing(wanted, live.Object)) == 0
-}
-
 func (l *live) gather(ctx context.Context, minor int) error {
-	l.options = forecast.Options{Minor: minor, Schemas: l.schemas, Gaps: &l.ledger.Gaps}
+	l.options = forecast.Options{Minor: minor, Schemas: l.schemas, Gaps: &l.ledger.Gaps, Trials: l.trials}
 	if l.againstLive {
 		l.ledger.Gaps.Add(gapBaseline, l.To.Name)
 	}
 	l.standIn()
-	if err := l.try(ctx); err != nil {
-		return err
-	}
 	if err := l.findLocks(ctx); err != nil {
 		return err
 	}
@@ -152,10 +116,10 @@ func (l *live) standIn() {
 	}
 }
 
-// try dry-runs each object that changes.
-func (l *live) try(ctx context.Context) error {
-	changed := slices.DeleteFunc(slices.Clone(l.To.Objects), func(o *release.Object) bool {
-		was, live := l.From.Get(o.Key()), l.snapshot.Live[o.Key()]
+// try dry-runs each object that may change, and returns the dry runs that are forbidden.
+func (l *live) try(ctx context.Context, in itinerary.Input) (denied []string, err error) {
+	changed := slices.DeleteFunc(slices.Clone(in.To.Objects), func(o *release.Object) bool {
+		was, live := in.From.Get(o.Key()), l.snapshot.Live[o.Key()]
 		// A hook is deleted first, which no dry run can be.
 		return live != nil && (o.Hook != nil || o.CreateOnly || was != nil && reflect.DeepEqual(was.Object, o.Object))
 	})
@@ -164,25 +128,21 @@ func (l *live) try(ctx context.Context) error {
 		denied []string
 	}
 	results, err := kube.Each(ctx, changed, func(ctx context.Context, o *release.Object) (r result, err error) {
-		r.trial, r.denied, err = collect.Try(ctx, l.client, o, l.snapshot.Live[o.Key()])
+		r.trial, r.denied, err = collect.Try(ctx, l.client, o, l.snapshot.Live[o.Key()], l.againstLive)
 		return r, err
 	})
-	l.options.Trials = map[*release.Object]*evidence.Trial{}
+	l.trials = map[*release.Object]*evidence.Trial{}
 	for i, r := range results {
-		for _, what := range r.denied {
-			l.ledger.Gaps.Add(gapDenied, what)
-		}
-		if r.trial != nil {
-			r.trial.AgainstLive = l.againstLive
-			l.options.Trials[changed[i]] = r.trial
+		if denied = append(denied, r.denied...); r.trial != nil {
+			l.trials[changed[i]] = r.trial
 		}
 	}
-	return err
+	return denied, err
 }
 
 func (l *live) findLocks(ctx context.Context) error {
 	l.locks = map[object.Key]object.Key{}
-	for o := range l.options.Trials {
+	for _, o := range l.To.Objects {
 		deployment := l.snapshot.Live[o.Key()]
 		if deployment == nil || o.Key().GroupKind != object.Deployment {
 			continue

@@ -160,6 +160,35 @@ func TestLiveDryRuns(t *testing.T) {
 	})
 }
 
+func TestLiveSeesWhatAReleaseTakesAway(t *testing.T) {
+	s := newSite(t, labtest.Shared(t), "removed")
+	guard := func(policy string) string {
+		return `{{service "guard"}}{{deployment "guard" 1}}{{object "admissionregistration.k8s.io/v1" "ValidatingWebhookConfiguration" "removed" "webhooks: [{name: a.example.org, ` + policy +
+			` admissionReviewVersions: [v1], sideEffects: None, clientConfig: {service: {namespace: removed, name: guard}}, namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: removed}}, ` +
+			`rules: [{apiGroups: [''], apiVersions: [v1], resources: [pods], operations: [CREATE]}]}]"}}`
+	}
+	from := guard("failurePolicy: Ignore,")
+	s.deploy(from)
+	for _, baseline := range []string{"", from} {
+		s.want(s.check(baseline, from))
+		s.want(s.check(baseline, guard("")), "blocker upgrade webhook-deadlock ValidatingWebhookConfiguration removed")
+	}
+}
+
+func TestLiveAsAReader(t *testing.T) {
+	s := newSite(t, labtest.Shared(t), "reader")
+	manifests := func(n int) string {
+		return fmt.Sprintf(`{{object "v1" "Service" "web" "spec: {ports: [{port: %d}]}"}}{{deployment "web" %[1]d}}{{workload "Job" "setup" 1 "backoffLimit: %[1]d" "restartPolicy: Never" ""}}`, n)
+	}
+	s.deploy(manifests(1) + `{{object "rbac.authorization.k8s.io/v1" "Role" "read" "rules: [{apiGroups: ['*'], resources: ['*'], verbs: [get, list]}]"}}` +
+		`{{object "rbac.authorization.k8s.io/v1" "RoleBinding" "read" "roleRef: {kind: Role, name: read}, subjects: [{kind: User, name: reader}]"}}`)
+	s.config.Impersonate.UserName = "reader"
+	labtest.Eventually(t, "the role is in force", func() bool {
+		return !strings.Contains(fmt.Sprint(s.check("", manifests(1)).NotExercised), "reading Service")
+	})
+	s.want(s.check("", manifests(2)), "gap ~ a dry run of Service reader/web")
+}
+
 func TestLiveListsMissingPermissions(t *testing.T) {
 	s := newSite(t, labtest.Shared(t), "denied")
 	const from = `{{crd "" (version "v1" true "spec: {type: object, properties: {size: {type: integer}}}")}}{{deployment "web" 1}}`
@@ -187,6 +216,7 @@ func TestLiveSeesWhichLockIsHeld(t *testing.T) {
 		return len(pods) > 0
 	})
 	s.want(s.check("", operator(2, "--leader-election-id=built-in-name")))
+	s.want(s.check("", operator(2, "--leader-election-namespace=locks")))
 	s.want(s.check("", operator(2, "--leader-election-id=other")),
 		"blocker upgrade lock-changed Deployment op ~ a Lease named built-in-name", "blocker rollback lock-changed Deployment op")
 	s.want(s.check("", operator(2, "--leader-elect=false")), "blocker upgrade no-leader-lock Deployment op", "blocker rollback no-leader-lock Deployment op")
@@ -223,7 +253,7 @@ func TestLiveForeseesAReplicaSetLoop(t *testing.T) {
 {{object "admissionregistration.k8s.io/v1beta1" "MutatingAdmissionPolicyBinding" "strip" "spec: {policyName: strip}"}}`)
 	const to = `{{deployment "web" 2 "hostname: web"}}`
 	labtest.Eventually(t, "the policy is in force", func() bool {
-		trial, _, err := collect.Try(t.Context(), s.client, s.read(to).Objects[0], nil)
+		trial, _, err := collect.Try(t.Context(), s.client, s.read(to).Objects[0], nil, true)
 		return err == nil && trial.Mismatch != nil
 	})
 	s.want(s.check("", to), "blocker upgrade replicaset-loop Deployment web ~ the server drops spec.template.spec.hostname")

@@ -2,7 +2,6 @@ package rules
 
 import (
 	"cmp"
-	"reflect"
 	"slices"
 	"strings"
 
@@ -35,6 +34,10 @@ func (j *judgement) handovers() []handover {
 			equality.Semantic.DeepEqual(object.Template(was), object.Template(now)) {
 			continue
 		}
+		// One side may be as a server stored it, and differ from a manifest by no more than its defaults.
+		if previous := j.previous(o.Key()); previous != nil && equality.Semantic.DeepEqual(object.Template(previous.Unstructured), object.Template(o.Unstructured)) {
+			continue
+		}
 		if before == nil {
 			before, after = j.Before.Rights(), j.After.Rights()
 		}
@@ -54,15 +57,21 @@ func (j *judgement) handovers() []handover {
 	return found
 }
 
-// observed corrects the guess at one release's lock with the one that is held. The other release
-// has the same, if nothing that could be seen of it differs.
+// observed corrects the guess at one release's lock with the one that is held. The other release has the
+// same in each respect in which nothing that could be seen of it differs.
 func observed(held object.Key, own, other lock) (lock, lock) {
 	seen := lock{kinds: []string{held.Kind}, namespace: held.Namespace, name: held.Name, perhapsConfigMap: own.perhapsConfigMap, held: true}
 	if len(own.kinds) > 1 {
 		seen.kinds = own.kinds
 	}
-	if reflect.DeepEqual(own, other) {
-		return seen, seen
+	if own.none == other.none && slices.Equal(own.kinds, other.kinds) {
+		other.none, other.kinds = "", seen.kinds
+	}
+	if own.name == other.name {
+		other.name = seen.name
+	}
+	if own.namespace == other.namespace {
+		other.namespace = seen.namespace
 	}
 	return seen, other
 }
