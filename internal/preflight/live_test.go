@@ -10,6 +10,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/client-go/rest"
 
 	"github.com/changeover-project/changeover/internal/collect"
@@ -121,11 +122,12 @@ func TestLiveJudgesTheClustersOwnObjects(t *testing.T) {
 }
 
 func TestLiveReadsStoredVersions(t *testing.T) {
-	s := newSite(t, labtest.Shared(t), "stored")
+	// A CRD never forgets a stored version, so each run of the test needs its own.
+	s := newSite(t, labtest.Shared(t), "stored-"+rand.String(5))
 	const from = `{{crd "" (version "v1beta1" false "") (version "v1" true "")}}`
 	s.deploy(`{{crd "" (version "v1beta1" true "")}}`)
 	s.deploy(from)
-	s.want(s.check(from, `{{crd "" (version "v1" true "")}}`), "blocker upgrade crd-version-removed CustomResourceDefinition widgets.stored.example.com ~ v1beta1, which is in status.storedVersions")
+	s.want(s.check(from, `{{crd "" (version "v1" true "")}}`), "blocker upgrade crd-version-removed CustomResourceDefinition widgets."+s.name+".example.com ~ v1beta1, which is in status.storedVersions")
 }
 
 func TestLiveDryRuns(t *testing.T) {
