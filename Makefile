@@ -3,6 +3,9 @@ CHANGEOVER := bin/changeover
 TOOLS := $(CURDIR)/bin/tools
 export PATH := $(TOOLS)/bin:$(PATH)
 
+# The property tests' seed. `make test RAPID_SEED=0` draws a new one.
+export RAPID_SEED ?= 1
+
 DEMO := examples/blocked-rollback
 
 .PHONY: build lab tools demo test lint bench clean

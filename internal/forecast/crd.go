@@ -46,7 +46,7 @@ func storedVersions(was, u *unstructured.Unstructured) []any {
 	}
 	versions, _ := object.Fields("spec", "versions").In(u.Object).([]any)
 	for _, v := range versions {
-		if name := object.Fields("name").In(v); object.Fields("storage").In(v) == true && !slices.Contains(stored, name) {
+		if name, _ := object.Fields("name").In(v).(string); object.Fields("storage").In(v) == true && !slices.Contains(stored, any(name)) {
 			stored = append(slices.Clip(stored), name)
 		}
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/changeover-project/changeover/internal/schema"
 )
 
-// definitionOf returns the CRD of u's kind, or nil. One of v1beta1 is laid out otherwise, and not read.
+// definitionOf returns the CRD of u's kind, or nil.
 func (c *Cluster) definitionOf(u *unstructured.Unstructured) *schema.CRD {
 	return c.Schemas.Read(c.definitions[object.KindOf(u)])
 }

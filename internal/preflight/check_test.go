@@ -3,14 +3,19 @@ package preflight
 import (
 	"bytes"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
+	"k8s.io/apimachinery/pkg/runtime"
+	"pgregory.net/rapid"
+
 	"github.com/changeover-project/changeover/internal/finding"
 	"github.com/changeover-project/changeover/internal/itinerary"
 	"github.com/changeover-project/changeover/internal/lab/labtest"
+	"github.com/changeover-project/changeover/internal/object"
 	"github.com/changeover-project/changeover/internal/release"
 	"github.com/changeover-project/changeover/internal/report"
 	"github.com/changeover-project/changeover/internal/scenario"
@@ -83,4 +88,51 @@ func TestManyFieldsAreOneShortFinding(t *testing.T) {
 	if len(findings) != 1 || !strings.Contains(findings[0].Cause, " and 294 more") {
 		t.Errorf("found %+v", findings)
 	}
+}
+
+func TestAnOldCRDServesItsObjectsOnAnOldKubernetes(t *testing.T) {
+	r := labtest.Release(t, "default", scenario.Render(t, `{{widget "main" "spec: {size: 1}"}}`+
+		`{{object "apiextensions.k8s.io/v1beta1" "CustomResourceDefinition" "widgets.example.com" "spec: {group: example.com, version: v1, names: {kind: Widget, plural: widgets}}"}}`))
+	for minor, want := range map[int][]string{21: nil, 22: {"blocker install api-not-served CustomResourceDefinition widgets.example.com"}} {
+		in := itinerary.Input{From: r, To: r, With: release.Join(), Objects: release.Join(), ObjectsAfter: release.Join()}
+		if got := summaries(Offline(in, minor).Findings); !slices.Equal(got, want) {
+			t.Errorf("1.%d: found %q, want %q", minor, got, want)
+		}
+	}
+}
+
+// mangle puts junk in the place of some value below v.
+func mangle(t *rapid.T, v any) any {
+	deeper := rapid.IntRange(0, 5).Draw(t, "deeper") > 0
+	if m, ok := v.(map[string]any); ok && len(m) > 0 && deeper {
+		name := rapid.SampledFrom(slices.Sorted(maps.Keys(m))).Draw(t, "field")
+		m[name] = mangle(t, m[name])
+		return m
+	}
+	if l, ok := v.([]any); ok && len(l) > 0 && deeper {
+		i := rapid.IntRange(0, len(l)-1).Draw(t, "item")
+		l[i] = mangle(t, l[i])
+		return l
+	}
+	return rapid.SampledFrom([]any{nil, "x", int64(-1), true, []any{}, []any{nil}, map[string]any{}, []any{map[string]any{}}}).Draw(t, "junk")
+}
+
+// No server stands between a manifest and the forecast, so that meets every shape that a typo can make.
+func TestMangledManifestsGetAVerdict(t *testing.T) {
+	scenarios := scenario.All(t)
+	rapid.Check(t, func(rt *rapid.T) {
+		s := rapid.SampledFrom(scenarios).Draw(rt, "scenario")
+		parts := scenario.Load(t, s.Dir, scenario.Namespace, "from", "to", "with", "objects", "objects-after")
+		for range 4 {
+			o := rapid.SampledFrom(slices.Concat(parts[0].Objects, parts[1].Objects, parts[3].Objects)).Draw(rt, "object")
+			for _, field := range slices.Sorted(maps.Keys(object.Content(o.Unstructured))) {
+				o.Object[field] = runtime.DeepCopyJSONValue(mangle(rt, o.Object[field]))
+			}
+		}
+		for _, f := range offline(parts...).Findings {
+			if f.Cause == "" || f.Next == "" || f.Object.Name == "" {
+				rt.Errorf("a finding is not whole: %+v", f)
+			}
+		}
+	})
 }

@@ -33,6 +33,10 @@ func read(spec map[string]any, minor int) *CRD {
 	if hook := c.Spec.Conversion.Webhook; hook != nil && hook.ClientConfig != nil && hook.ClientConfig.Service != nil {
 		apiextensionsv1.SetDefaults_ServiceReference(hook.ClientConfig.Service)
 	}
+	// v1beta1 could name its one version so. Its schemas lie elsewhere, and did not prune unless told to.
+	if name, ok := spec["version"].(string); ok && len(c.Spec.Versions) == 0 {
+		c.Spec.Versions = []apiextensionsv1.CustomResourceDefinitionVersion{{Name: name, Served: true, Storage: true}}
+	}
 	for i, v := range c.Spec.Versions {
 		root := anything
 		if v.Schema != nil && v.Schema.OpenAPIV3Schema != nil && !c.Spec.PreserveUnknownFields {
@@ -51,9 +55,9 @@ func (c *CRD) Version(name string) *Version {
 	return c.find(func(v *Version) bool { return v.Name == name })
 }
 
-// Storage returns the version that objects are written in, or nil if the CRD is invalid.
+// Storage returns the version that objects are written in. An invalid CRD that marks none has its first, or nil.
 func (c *CRD) Storage() *Version {
-	return c.find(func(v *Version) bool { return v.storage })
+	return cmp.Or(c.find(func(v *Version) bool { return v.storage }), c.find(func(*Version) bool { return true }))
 }
 
 // Served returns the named version if it is served, or else one that is, or nil.
