@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/fluxcd/cli-utils/pkg/kstatus/status"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -78,6 +80,8 @@ func Assess(u *unstructured.Unstructured, view View) Verdict {
 		return crd(u)
 	case object.APIService:
 		return apiService(u)
+	case object.ResourceQuota:
+		return quota(u)
 	}
 	// Other built-in kinds are done once stored. A claim binds when its pod is placed, and that pod is awaited.
 	if object.BuiltIn(object.KindOf(u)) {
@@ -124,6 +128,14 @@ func apiService(u *unstructured.Unstructured) Verdict {
 	default:
 		return waiting("it is not yet available: %s", cmp.Or(c.Message, "not checked"))
 	}
+}
+
+// quota is done once its controller has copied the limits to the status, which is what admission enforces.
+func quota(u *unstructured.Unstructured) Verdict {
+	if q := object.As[corev1.ResourceQuota](u); !equality.Semantic.DeepEqual(q.Spec.Hard, q.Status.Hard) {
+		return waiting("its usage has not been counted yet")
+	}
+	return done
 }
 
 // custom judges a custom resource by the conventions that kstatus knows.

@@ -77,6 +77,7 @@ func TestAssess(t *testing.T) {
 		"a complete Job":       {job + `{conditions: [{type: Complete, status: "True"}]}}`, nil, Done, ""},
 		"a failed Job":         {job + `{conditions: [{type: Failed, status: "True", message: too many tries}]}}`, nil, Failed, "too many tries"},
 		"a new CRD":            {`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, status: {conditions: null}}`, nil, Waiting, "not yet established"},
+		"an uncounted quota":   {`{apiVersion: v1, kind: ResourceQuota, spec: {hard: {pods: 2}}, status: {hard: {pods: 1}}}`, nil, Waiting, "not been counted"},
 		"an unbound claim":     {`{apiVersion: v1, kind: PersistentVolumeClaim, status: {phase: Pending}}`, nil, Done, ""},
 		"a resource not ready": {widget + `{conditions: [{type: Ready, status: "False", message: no issuer}]}}`, nil, Waiting, "no issuer"},
 		"an odd status":        {widget + `{conditions: ready}}`, nil, Done, ""},

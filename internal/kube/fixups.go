@@ -4,9 +4,11 @@ import (
 	"context"
 	"slices"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/retry"
 
 	"github.com/changeover-project/changeover/internal/object"
 )
@@ -33,13 +35,31 @@ func (c *Client) fixUp(ctx context.Context, u, live *unstructured.Unstructured) 
 			}
 		}
 	}
-	// A field with a second owner would stay when a later release leaves it out.
-	if patch := object.Disown(live, fixUpManager); patch != nil {
-		if _, err := c.patch(ctx, live, fixUpManager, types.JSONPatchType, patch); err != nil {
-			return nil, err
-		}
+	if err := c.disown(ctx, live); err != nil {
+		return nil, err
 	}
 	return dropServiceAccount(u, live)
+}
+
+// disown gives up the fields of a fix-up. One with a second owner would stay when a later release leaves it out.
+func (c *Client) disown(ctx context.Context, live *unstructured.Unstructured) error {
+	// Another manager's write reorders the entries, and the patch's test then fails.
+	return retry.OnError(retry.DefaultRetry, apierrors.IsInvalid, func() error {
+		if live == nil {
+			return nil
+		}
+		patch := object.Disown(live, fixUpManager)
+		if patch == nil {
+			return nil
+		}
+		_, err := c.patch(ctx, live, fixUpManager, types.JSONPatchType, patch)
+		if apierrors.IsInvalid(err) {
+			if now, findErr := c.Find(ctx, live); findErr == nil {
+				live = now
+			}
+		}
+		return err
+	})
 }
 
 // dropServiceAccount empties both spellings of a pod's account when the manifest names none: the server

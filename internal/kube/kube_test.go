@@ -48,7 +48,8 @@ func TestFixUpsWorkBothWays(t *testing.T) {
 		return `{apiVersion: apps/v1, kind: Deployment, metadata: {name: fix-ups}, spec: {replicas: 0, selector: {matchLabels: {a: b}}, ` + spec +
 			` template: {metadata: {labels: {a: b}}, spec: {` + pod + ` containers: [{name: c, image: c}]}}}}`
 	}
-	for range 2 {
+	// The Deployment's controller writes in between, at a different moment each time.
+	for range 30 {
 		plain := apply(t, client, deployment("", ""))
 		if strategy, account := object.Text(plain, "spec", "strategy", "type"), object.Text(plain, "spec", "template", "spec", "serviceAccountName"); strategy != "RollingUpdate" || account != "" {
 			t.Fatalf("the plain manifest left strategy %q and account %q", strategy, account)

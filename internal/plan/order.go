@@ -21,7 +21,7 @@ type wave int
 const (
 	// foundations are what other objects live in, or are made of.
 	foundations wave = iota
-	// names are what other objects refer to, and admission looks up: accounts, roles, classes, claims.
+	// names are what other objects refer to, and admission looks up: accounts, roles, classes, claims, quotas.
 	names
 	settings
 	workloads
@@ -63,7 +63,7 @@ func (o order) wave(m *release.Object) wave {
 	switch kind := m.Key().GroupKind; {
 	case isFoundation(m):
 		return foundations
-	case kind == object.ServiceAccount, kind == object.PVC,
+	case kind == object.ServiceAccount, kind == object.PVC, kind == object.ResourceQuota, kind == object.LimitRange,
 		object.BuiltIn(kind) && (strings.HasSuffix(kind.Kind, "Role") || strings.HasSuffix(kind.Kind, "Class")):
 		return names
 	case object.Workload(kind):
@@ -86,10 +86,10 @@ func (o order) lane(objects []*release.Object) Lane {
 	return lane
 }
 
-// neededAtOnce reports whether later objects can be refused until m is healthy.
+// neededAtOnce reports whether later objects can be refused, or miscounted, until m is healthy.
 func (o order) neededAtOnce(m *release.Object) bool {
 	key := m.Key()
-	return key.GroupKind == object.CRD || key.GroupKind == object.APIService || o.backends[key]
+	return key.GroupKind == object.CRD || key.GroupKind == object.APIService || key.GroupKind == object.ResourceQuota || o.backends[key]
 }
 
 // levels returns a barrier for each level, or one open stage if the objects have no levels.

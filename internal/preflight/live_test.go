@@ -228,7 +228,8 @@ func TestLiveSeesWhichLockIsHeld(t *testing.T) {
 func withMutatingPolicies(t *testing.T) *lab.Lab {
 	t.Helper()
 	usual := labtest.Programs(t)
-	set := programs.Set{Dir: t.TempDir(), Emulate: usual.Emulate}
+	// With no emulation: a newer server reads these policies only through an API that 1.34 lacks.
+	set := programs.Set{Dir: t.TempDir()}
 	wrapper := "#!/bin/sh\nexec '" + usual.Path(programs.APIServer) + `' "$@" --feature-gates=MutatingAdmissionPolicy=true --runtime-config=admissionregistration.k8s.io/v1beta1=true`
 	if err := errors.Join(
 		os.Symlink(usual.Path(programs.Etcd), set.Path(programs.Etcd)),
